@@ -1,0 +1,1 @@
+"""The queries, one to a file, the same for both databases."""

@@ -1,0 +1,1 @@
+"""A recommender that lives in a graph database and can say why."""

@@ -1,0 +1,23 @@
+"""Sizes past which input is refused. Each is far above what real data holds."""
+
+LINE_BYTES = 1 << 20
+"""One line of a log or of a ratings or events table."""
+
+DOCUMENT_BYTES = 32 << 20
+"""One HTML file, or one row of a pages or items table."""
+
+ID_BYTES = 4096
+"""An id, URL, attribute value or category path. Neo4j's index keys stop at about 8 kB."""
+
+CATEGORY_DEPTH = 32
+
+SESSION_VIEWS = 10_000
+"""One session. In a log, a visitor with a longer one is a crawler."""
+
+DECOMPRESSED_BYTES = 16 << 30
+
+COMPRESSION_RATIO = 500
+"""Decompressed over compressed size, checked once 64 MiB have come out."""
+
+LIST_LENGTH = 100_000
+"""`n`, and a history, session, allow list or deny list in a query."""

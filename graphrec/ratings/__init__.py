@@ -1,0 +1,1 @@
+"""Models of users and items. They take arrays and return arrays."""

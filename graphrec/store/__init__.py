@@ -1,0 +1,1 @@
+"""The graph, written once over two thin connections."""

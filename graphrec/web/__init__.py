@@ -1,0 +1,1 @@
+"""Models of sessions and pages. They take arrays and return arrays."""
