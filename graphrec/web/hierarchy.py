@@ -40,6 +40,14 @@ class Hierarchy:
         np.maximum.at(best, own.rows, np.where(theirs > 0, shares, 0))
         return best
 
+    def branches(self, depth: int) -> Ints:
+        """For each page, a branch that it lies under at each of the top levels; -1 below its deepest."""
+        levels = self._depths[self._lengths.columns] - 1
+        table = np.full((self._lengths.height, min(depth, self._depths.max(initial=0))), -1, np.int32)
+        top = levels < depth
+        np.maximum.at(table, (self._lengths.rows[top], levels[top]), self._lengths.columns[top])
+        return table
+
     def near(self, pages: Ints, reach: int) -> tuple[Ints, Ints]:
         """Pairs of one of these pages and a page at most `reach` leaves from it in the sorted tree."""
         here = np.flatnonzero(np.isin(self._leaves, pages))

@@ -28,8 +28,11 @@ def page_similarity(site: Site, a: Ints, b: Ints, content_weight: float = 0.5, l
     return np.where(a == b, 1, total_similarity(*layer.parts(a, b), layer.content_weight))
 
 
-def page_edges(site: Site, neighbours: int, content_weight: float = 0.5, link_limit: int = 4) -> Edges:
-    """Edges to each page's most similar pages, with their `weight` and its parts."""
+def page_edges(site: Site, neighbours: int, content_weight: float = 0.5, link_limit: int | None = 4) -> Edges:
+    """Edges to each page's most similar pages, with their `weight` and its parts.
+
+    With no `link_limit`, a page that is not linked directly counts as two links away.
+    """
     layer = _Layer(site, content_weight, link_limit)
     index = layer.keywords.transposed().strongest(_POSTINGS)
     blocks = map_blocks(_edges_block, len(site), 1024, layer, index, neighbours, label="Page similarity")
@@ -71,7 +74,7 @@ def usable_weight(content_weight: float, has_text: bool, has_places: bool) -> fl
 
 
 class _Layer:
-    def __init__(self, site: Site, content_weight: float, link_limit: int) -> None:
+    def __init__(self, site: Site, content_weight: float, link_limit: int | None) -> None:
         self.keywords = tf_idf(site.texts).unit()
         self.hierarchy = Hierarchy(site.places)
         self.links = Links(site.links, len(site))
@@ -79,14 +82,16 @@ class _Layer:
         self.content_weight = usable_weight(content_weight, any(site.texts), any(site.places))
 
     def parts(self, a: Ints, b: Ints) -> tuple[Floats, Floats, Floats]:
-        content = content_similarity(self.keywords, a, b)
-        return content, self.hierarchy.similarity(a, b), self.links.hops(a, b, self.link_limit)
+        hops = self.links.hops(a, b, self.link_limit or 1)
+        if self.link_limit is None:
+            hops[hops == 0] = 2
+        return content_similarity(self.keywords, a, b), self.hierarchy.similarity(a, b), hops
 
 
 def _edges_block(start: int, stop: int, layer: _Layer, index: Rows, neighbours: int) -> Edges:
     pages = np.arange(start, stop)
     by_text = layer.keywords.take(pages).strongest(_KEYWORDS).times(index).strongest(neighbours + 1)
-    a, b = layer.hierarchy.near(pages, neighbours)
+    a, b = layer.hierarchy.near(pages, (neighbours + 1) // 2)
     by_place = Rows.of(a - start, b, 1, len(pages), index.width)
     pairs = by_text.plus(by_place).plus(layer.links.forward.take(pages))
     pairs = pairs.where(pairs.rows + start != pairs.columns)

@@ -1,6 +1,6 @@
 """Sparse rows. A step along a graph's edges is a product of two of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +128,11 @@ def rank_by(
     score: Callable[[Sessions], Rows], visits: Sessions, allowed: Mask, n: int, repeats: bool
 ) -> Ranking:
     """`NextPage.rank` for a model that gives each visit a row of scores."""
-    parts = list(map_blocks(_rank_block, len(visits), 256, score, visits, allowed, n, repeats))
+    return stacked(map_blocks(_rank_block, len(visits), 256, score, visits, allowed, n, repeats))
+
+
+def stacked(blocks: Iterable[Ranking]) -> Ranking:
+    parts = list(blocks)
     return Ranking(np.vstack([part.picks for part in parts]), np.vstack([part.scores for part in parts]))
 
 

@@ -5,15 +5,10 @@ import numpy as np
 from graphrec.arrays import Mask, Ranking
 from graphrec.web.data import Sessions, Site
 from graphrec.web.rows import Rows, last_views, rank_by
+from graphrec.web.usage import moves
 
 _PATH_STEPS = 5
 _PATH_BEAM = 50
-
-
-def moves(sessions: Sessions, count: int) -> Rows:
-    """How often each page came straight after each other."""
-    follows = np.diff(sessions.sessions) == 0
-    return Rows.of(sessions.pages[:-1][follows], sessions.pages[1:][follows], 1, count, count)
 
 
 class Popularity:
