@@ -1,16 +1,16 @@
 """The default next-page model: a learned blend of the graph's edges."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, spans
+from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights
 from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
-from graphrec.kernels import empty_lists
 from graphrec.web.data import Sessions, Site
-from graphrec.web.evidence import COLUMNS, MEMORY, Workspace, tabulate
+from graphrec.web.evidence import COLUMNS, MEMORY, Walker
 from graphrec.web.page_similarity import page_edges, with_new_pages
 from graphrec.web.rows import Rows, stacked
 from graphrec.web.scorer import Scorer
@@ -30,7 +30,7 @@ _BLOCK = 1024
 class BlendSettings:
     """The switches show what each ingredient adds. Changing any setting needs a new build."""
 
-    candidates: int = 80
+    candidates: int = 64
     """How many pages are scored for a visit, unless a longer list is asked for."""
     hierarchy: bool = True
     text: bool = True
@@ -104,12 +104,12 @@ def _as_of(site: Site, past: Sessions, sessions: Sessions) -> Site:
 
 def _examples(start: int, stop: int, graph: Signals, sessions: Sessions, rows: Ints, count: int) -> Examples:
     rows = rows[start:stop]
-    space, allowed = Workspace.of(graph), np.ones(len(graph.traits), bool)
+    walker, allowed = Walker(graph), np.ones(len(graph.traits), bool)
     tables = np.zeros((len(rows), count, COLUMNS), np.float16)
     candidates = np.full((len(rows), count), -1)
     firsts = sessions.starts[np.searchsorted(sessions.starts, rows, "right") - 1]
     for at, (first, row) in enumerate(zip(firsts, rows, strict=True)):
-        pages, table, _ = tabulate(graph, space, sessions.pages[first:row], allowed, True, count)
+        pages, table = walker.tabulate(sessions.pages[first:row], allowed, True, count)
         candidates[at, : len(pages)], tables[at, : len(pages)] = pages, table
     hits, answers = np.nonzero(candidates == sessions.pages[rows, None])
     return Examples(tables[hits], (candidates[hits] >= 0).sum(axis=1), answers)
@@ -128,33 +128,39 @@ class Blend:
         )
         self._neighbours = similar, weights.edges["VISITED_WITH"]
         self._candidates = settings.candidates
-        self._spare: list[Workspace] = []
+        self._idle: list[Walker] = []
 
     def rank(self, visits: Sessions, allowed: Mask, n: int, repeats: bool) -> Ranking:
-        if len(visits) <= _BLOCK:
-            return self._rank(0, len(visits), visits, allowed, n, repeats)
-        return stacked(map_blocks(_rank_block, len(visits), _BLOCK, self, visits, allowed, n, repeats))
+        count = len(visits)
+        if count > _BLOCK:
+            return stacked(map_blocks(_rank_block, count, _BLOCK, self, visits, allowed, n, repeats))
+        picks, scores = np.empty((count, n), np.int32), np.empty((count, n), np.float32)
+        starts, wanted = visits.starts.tolist(), max(self._candidates, 2 * n)
+        try:
+            walker = self._idle.pop()
+        except IndexError:
+            walker = Walker(self._signals)
+        for at in range(count):
+            pages, table = walker.tabulate(
+                visits.pages[starts[at] : starts[at + 1]], allowed, repeats, wanted
+            )
+            self._scorer.rank(pages, table, picks[at], scores[at])
+        self._idle.append(walker)
+        return Ranking(picks, scores)
 
     def explain(self, visit: Sessions, page: int) -> list[Contribution]:
-        if not len(visit.pages):
-            return []
-        space, only = Workspace.of(self._signals), np.arange(len(self._signals.traits)) == page
-        _, table, size = tabulate(self._signals, space, visit.pages, only, True, 1)
+        walker, only = Walker(self._signals), np.arange(len(self._signals.traits)) == page
+        _, table = walker.tabulate(visit.pages, only, True, 1)
         if not len(table):
             return []
-        about = np.flatnonzero(space.notes[:size, 0] == page)
-        last, previous = visit.pages[-1], visit.pages[-2:][0]
+        last, previous = int(visit.pages[-1]), int(visit.pages[-2:][0])
         compared = {VECTOR: last, BRANCH: last, BRANCH + 1: previous}
-        terms: dict[tuple[str, int], float] = {}
-        for input, amount in enumerate(self._scorer.terms(table[0])):
-            notes = about[space.notes[about, 1] == input]
-            shares = zip(
-                space.notes[notes, 2], space.amounts[notes] / space.amounts[notes].sum(), strict=True
-            )
-            for via, share in list(shares) or [(compared.get(input, -1), 1)]:
-                key = INPUTS[input].kind, int(via)
-                terms[key] = terms.get(key, 0) + float(amount * share)
-        return [Contribution(kind, amount, via) for (kind, via), amount in terms.items() if amount]
+        terms: defaultdict[tuple[str, int], float] = defaultdict(float)
+        for input, amount in enumerate(self._scorer.terms(table[0]).tolist()):
+            if amount:
+                for via, share in walker.sources(page, input) or [(compared.get(input, -1), 1)]:
+                    terms[INPUTS[input].kind, via] += amount * share
+        return [Contribution(kind, amount, via) for (kind, via), amount in terms.items()]
 
     def similar(self, page: int) -> tuple[Ints, Floats]:
         """Pages like this one, in no order: the mean of page similarity and of being visited together."""
@@ -162,27 +168,11 @@ class Blend:
         both = alike.plus(together.over(together.values.max(initial=0, keepdims=True)))
         return both.columns, both.values / 2
 
-    def _rank(self, start: int, stop: int, visits: Sessions, allowed: Mask, n: int, repeats: bool) -> Ranking:
-        picks, scores = empty_lists(stop - start, n)
-        try:
-            space = self._spare.pop()
-        except IndexError:
-            space = Workspace.of(self._signals)
-        count = min(max(self._candidates, 2 * n), len(space.found))
-        for at in range(stop - start if n else 0):
-            visit = visits.pages[visits.starts[start + at] : visits.starts[start + at + 1]]
-            if len(visit):
-                pages, table, _ = tabulate(self._signals, space, visit, allowed, repeats, count)
-                if len(pages):
-                    self._scorer.rank(pages, table, picks[at], scores[at])
-        self._spare.append(space)
-        return Ranking(picks, scores)
-
 
 def _rank_block(
     start: int, stop: int, model: Blend, visits: Sessions, allowed: Mask, n: int, repeats: bool
 ) -> Ranking:
-    return model._rank(start, stop, visits, allowed, n, repeats)
+    return model.rank(visits.of(np.arange(start, stop)), allowed, n, repeats)
 
 
 def _row(edges: Edges, page: int, count: int) -> Rows:

@@ -1,7 +1,5 @@
 """Walks from a visit to its candidates, and fills in a table of their inputs."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from graphrec.arrays import Floats, Ints, Mask
@@ -19,9 +17,11 @@ from graphrec.web.signals import (
     SITUATION,
     TRAITS,
     VECTOR,
+    VECTOR_LENGTH,
     VOTES,
     Signals,
 )
+from graphrec.web.usage import DIMENSIONS
 
 WINDOW = 10
 """Edges are followed from this many of a visit's last views."""
@@ -32,54 +32,77 @@ _RECENT = 500
 _VOTERS = 24
 """The last page's latest views that are read for moves and contexts, and those whose sessions may vote."""
 _AROUND = 5
+_CEILING = 1.05
+"""A cosine c enters as 1 / (1 - c / _CEILING), which spreads out the values near 1."""
 
 COLUMNS = len(INPUTS) + SITUATION
 _SCALES = np.array([input.scale for input in INPUTS], np.float32)
-_PROMISES = np.array([input.promise / input.scale for input in INPUTS], np.float32)
+_PROMISES = np.array([input.promise for input in INPUTS], np.float32)
 
 
-class Workspace(NamedTuple):
-    """One thread's working arrays. Reusing them keeps a query's cost independent of the site's size."""
+class Walker:
+    """Holds one thread's working arrays. Reusing them keeps a query's cost apart from the site's size."""
 
-    notes: Ints
-    """A row for each finding: the candidate, the input, and the page of the visit that it comes from."""
-    amounts: Floats
-    marks: Ints
-    """A number for each page, and 0 between steps."""
-    found: Ints
-    promises: Floats
-    centre: Floats
-
-    @classmethod
-    def of(cls, signals: Signals) -> "Workspace":
+    def __init__(self, signals: Signals) -> None:
         edges = int(np.diff(signals.edges.starts[::RELATIONS]).max(initial=0))
         room = WINDOW * edges + 3 * MEMORY + 2 * _RECENT + _VOTERS * _AROUND
-        return cls(
-            np.empty((room, 3), np.int32),
-            np.empty(room, np.float32),
-            np.zeros(len(signals.traits), np.int32),
-            np.empty(room, np.int32),
-            np.empty(room, np.float32),
-            np.empty(signals.vectors.shape[1], np.float32),
+        self._notes, self._amounts = np.empty((room, 3), np.int32), np.empty(room, np.float32)
+        self._marks = np.zeros(len(signals.traits), np.int32)
+        self._found, self._promises = np.empty(room, np.int32), np.empty(room, np.float32)
+        self._centre = np.empty(DIMENSIONS, np.float32)
+        self._table = np.empty((room, COLUMNS), np.float32)
+        self._graph = *signals.edges[:3], signals.view_starts, signals.views, signals.trail, signals.ageing
+        self._pages = signals.traits, signals.vectors, signals.branches
+        self._size = 0
+
+    def tabulate(self, visit: Ints, allowed: Mask, repeats: bool, count: int) -> tuple[Ints, Floats]:
+        """A visit's most promising candidates and a row of inputs for each, good until the next call."""
+        notes, amounts, marks, found, table = (
+            self._notes,
+            self._amounts,
+            self._marks,
+            self._found,
+            self._table,
         )
+        if not len(visit):
+            return found[:0], table[:0]
+        self._size = size = _follow(visit, *self._graph, marks, notes, amounts)
+        count = _choose(
+            visit, allowed, repeats, count, notes, amounts, size, marks, self._promises, found, table
+        )
+        table = table[:count]
+        _describe(visit, found, *self._pages, marks, self._centre, table)
+        return found[:count], np.log(table, table)
+
+    def sources(self, page: int, input: int) -> list[tuple[int, float]]:
+        """The pages of the latest visit that gave a candidate this input, each with its share."""
+        notes = self._notes[: self._size]
+        own = np.flatnonzero((notes[:, 0] == page) & (notes[:, 1] == input))
+        shares = self._amounts[own] / self._amounts[own].sum()
+        return list(zip(notes[own, 2].tolist(), shares.tolist(), strict=True))
 
 
-def tabulate(
-    signals: Signals, space: Workspace, visit: Ints, allowed: Mask, repeats: bool, count: int
-) -> tuple[Ints, Floats, int]:
-    """A visit's most promising candidates, a row of inputs for each, and how many notes are in `space`."""
-    pages, table = np.empty(count, np.int32), np.empty((count, COLUMNS), np.float32)
-    notes, count = _tabulate(*signals.edges[:3], *signals[1:], *space, visit, allowed, repeats, pages, table)
-    table = table[:count]
-    return pages[:count], np.log(table, table), notes
+# In these kernels `marks` holds a number for each page, and is all zeros between calls.
 
 
 @kernel
-def _follow(starts, columns, values, view_starts, views, trail, ageing, notes, amounts, marks, visit):
-    """Note every finding about any page, and return how many there are."""
+def _follow(
+    visit: Ints,
+    starts: Ints,
+    columns: Ints,
+    values: Floats,
+    view_starts: Ints,
+    views: Ints,
+    trail: Ints,
+    ageing: float,
+    marks: Ints,
+    notes: Ints,
+    amounts: Floats,
+) -> int:
+    """Write a note for each finding: the candidate, the input, and the visit's page that it comes from."""
 
-    def note(at, page, input, via, amount):
-        notes[at, 0], notes[at, 1], notes[at, 2], amounts[at] = page, input, via, amount * _SCALES[input]
+    def note(at: int, page: int, input: int, via: int, amount: float) -> int:
+        notes[at, 0], notes[at, 1], notes[at, 2], amounts[at] = page, input, via, amount
         return at + 1
 
     size, weight, last = 0, 1.0, visit[-1]
@@ -115,96 +138,116 @@ def _follow(starts, columns, values, view_starts, views, trail, ageing, notes, a
             while likeness and step <= _AROUND and trail[place + step] >= 0:
                 size = note(size, trail[place + step], VOTES, -1, likeness / step)
                 step += 1
-    for page in visit:
-        marks[page] = 0
+    for at in range(len(visit)):
+        marks[visit[at]] = 0
     return size
 
 
 @summing_kernel
-def _choose(notes, amounts, size, marks, found, promises, visit, allowed, repeats, pages):
-    """Fill `pages` with the most promising candidates, mark each with its row plus 1, and count them."""
-    for page in visit:
-        marks[page] = 0 if repeats else -1
+def _choose(
+    visit: Ints,
+    allowed: Mask,
+    repeats: bool,
+    wanted: int,
+    notes: Ints,
+    amounts: Floats,
+    size: int,
+    marks: Ints,
+    promises: Floats,
+    found: Ints,
+    table: Floats,
+) -> int:
+    """Put the most promising candidates first in `found`, add up their notes in `table`, and count them."""
     total = 0
     for at in range(size):
         page = notes[at, 0]
-        if marks[page] == 0 and allowed[page]:
-            found[total], promises[total] = page, 0
+        if not marks[page]:
+            found[total], promises[total] = page, 0 if allowed[page] else -np.inf
             total += 1
             marks[page] = total
-        if marks[page] > 0:
-            promises[marks[page] - 1] += amounts[at] * _PROMISES[notes[at, 1]]
-    for page in visit:
-        marks[page] = 0
+        promises[marks[page] - 1] += amounts[at] * _PROMISES[notes[at, 1]]
+    for at in range(0 if repeats else len(visit)):
+        if marks[visit[at]]:
+            promises[marks[visit[at]] - 1] = -np.inf
 
-    # Bisection finds the cut faster than any ordering would, because counting takes no branches.
-    low, high, sure = np.float32(1e-9), np.float32(1e3), 0
-    for _ in range(16 if total > len(pages) else 0):
+    # Bisection finds the cut sooner than any ordering would, because counting takes no branches.
+    low, high, spare = np.float32(1e-12), np.float32(1e4), wanted
+    for _ in range(16):
         middle, above = np.sqrt(low * high), 0
         for at in range(total):
             above += promises[at] >= middle
-        if above > len(pages):
+        if above > wanted:
             low = middle
         else:
-            high, sure = middle, above
-    count, spare = 0, len(pages) - sure
+            high, spare = middle, wanted - above
+    count = 0
     for at in range(total):
-        marks[found[at]] = 0
-        if count < len(pages) and (promises[at] >= high or (spare > 0 and promises[at] >= low)):
+        page = found[at]
+        marks[page] = 0
+        if promises[at] >= (low if spare else high):
             spare -= promises[at] < high
-            pages[count] = found[at]
+            for column in range(TRAITS):
+                table[count, column] = 1
+            found[count] = page
             count += 1
-            marks[found[at]] = count
+            marks[page] = count
+    for at in range(size):
+        if marks[notes[at, 0]]:
+            table[marks[notes[at, 0]] - 1, notes[at, 1]] += amounts[at] * _SCALES[notes[at, 1]]
+    for row in range(count):
+        marks[found[row]] = 0
     return count
 
 
 @summing_kernel
-def _tabulate(
-    starts, columns, values, view_starts, views, trail, traits, vectors, branches, ageing,
-    notes, amounts, marks, found, promises, centre, visit, allowed, repeats, pages, table,
-):  # fmt: skip
-    size = _follow(starts, columns, values, view_starts, views, trail, ageing, notes, amounts, marks, visit)
-    count = _choose(notes, amounts, size, marks, found, promises, visit, allowed, repeats, pages)
-    for row in range(count):
-        for column in range(TRAITS):
-            table[row, column] = 1
-        for trait in range(PAGE_TRAITS + 0):
-            table[row, TRAITS + trait] = traits[pages[row], trait]
-    distinct = length = 0
-    for at in range(size):
-        if marks[notes[at, 0]]:
-            table[marks[notes[at, 0]] - 1, notes[at, 1]] += amounts[at]
-        distinct += notes[at, 1] == LATELY
-        length += notes[at, 1] == SEEN
-
-    last, norm, weight, weights = visit[-1], 1e-9, 1.0, 0.0
-    for back in range(length if length < WINDOW else WINDOW):
-        for axis in range(len(centre)):
-            centre[axis] = (centre[axis] if back else 0.0) + weight * vectors[visit[-1 - back], axis]
+def _describe(
+    visit: Ints,
+    pages: Ints,
+    traits: Floats,
+    vectors: Ints,
+    branches: Ints,
+    marks: Ints,
+    centre: Floats,
+    table: Floats,
+) -> None:
+    """Fill in the inputs that every candidate has, and the situation."""
+    last, length = visit[-1], len(visit) if len(visit) < MEMORY else MEMORY
+    repeated, weight, weights, norm = 0, 1.0, 0.0, 1e-9
+    for back in range(length):
+        page = visit[-1 - back]
+        repeated += marks[page]
+        marks[page] = 1
+        for axis in range(DIMENSIONS):
+            centre[axis] = (centre[axis] if back else 0.0) + weight * vectors[page, axis]
         weights += weight
         weight *= _FADE
-    for axis in range(len(centre)):
+    for back in range(length):
+        marks[visit[-1 - back]] = 0
+    for axis in range(DIMENSIONS):
         norm += centre[axis] * centre[axis]
     norm = np.sqrt(norm)
+    focus = norm / VECTOR_LENGTH / weights
 
-    for row in range(count):
-        page, near_last, near_visit = pages[row], np.float32(0), np.float32(0)
-        marks[page] = 0
-        for axis in range(len(centre)):
-            near_last += np.float32(vectors[page, axis]) * np.float32(vectors[last, axis])
-            near_visit += np.float32(vectors[page, axis]) * centre[axis]
-        table[row, VECTOR] = (1.04 / (1.04 - near_last / 127**2)) ** 2
-        table[row, VECTOR + 1] = (1.04 / (1.04 - near_visit / 127 / norm)) ** 2
-        for back in range(2 if length > 1 else 1):
-            other, shared, depth = visit[-1 - back], 0, 0
-            for level in range(branches.shape[1]):
-                shared += branches[page, level] == branches[other, level] >= 0
-                depth += branches[page, level] >= 0 or branches[other, level] >= 0
-            if shared:
-                table[row, BRANCH + back] = 1 + _SCALES[BRANCH] * (shared / depth) ** 2
+    for row in range(len(table)):
+        for trait in range(PAGE_TRAITS):
+            table[row, TRAITS + trait] = traits[pages[row], trait]
         first = TRAITS + PAGE_TRAITS
-        table[row, first], table[row, first + 1] = length, 1 + length - distinct
-        table[row, first + 2] = 1 + 10 * (norm / 127 / weights) ** 4
-        for trait in range(4):
+        table[row, first], table[row, first + 1], table[row, first + 2] = length, 1 + repeated, 1 + 9 * focus
+        for trait in range(SITUATION - 3):
             table[row, first + 3 + trait] = traits[last, PAGE_TRAITS + trait]
-    return size, count
+    for row in range(len(table)):
+        page, with_last, with_visit = pages[row], np.float32(0), np.float32(0)
+        for axis in range(DIMENSIONS):
+            with_last += np.float32(vectors[page, axis]) * np.float32(vectors[last, axis])
+            with_visit += np.float32(vectors[page, axis]) * centre[axis]
+        table[row, VECTOR] = _CEILING / (_CEILING - with_last / (VECTOR_LENGTH * VECTOR_LENGTH))
+        table[row, VECTOR + 1] = _CEILING / (_CEILING - with_visit / (VECTOR_LENGTH * norm))
+        for back in range(2 if length > 1 else 1):
+            other, shared, depth = visit[-1 - back], 0.0, 0.0
+            for level in range(branches.shape[1]):
+                if branches[page, level] < 0 and branches[other, level] < 0:
+                    break
+                shared += branches[page, level] == branches[other, level]
+                depth += 1
+            if shared:
+                table[row, BRANCH + back] += _SCALES[BRANCH + back] * shared * shared / (depth * depth)

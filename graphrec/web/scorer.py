@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.arrays import Floats, Ints
-from graphrec.kernels import offer, summing_kernel
+from graphrec.kernels import summing_kernel
 from graphrec.web.signals import INPUTS
 
 UNITS = 32
@@ -20,20 +20,21 @@ class Scorer(NamedTuple):
 
     direct: Floats
     hidden: Floats
-    """Columns of the table by units."""
+    """Columns of the table by units, flattened."""
     biases: Floats
     output: Floats
 
     def terms(self, row: Floats) -> Floats:
         """Each input's share of a score. A unit's move is shared in proportion to each input's push."""
-        pushes = row[:_INPUTS, None].astype(np.float64) * self.hidden[:_INPUTS]
-        rest, push = self.biases + row[_INPUTS:] @ self.hidden[_INPUTS:], pushes.sum(axis=0)
+        hidden = self.hidden.reshape(-1, UNITS)
+        pushes = row[:_INPUTS, None].astype(np.float64) * hidden[:_INPUTS]
+        rest, push = self.biases + row[_INPUTS:] @ hidden[_INPUTS:], pushes.sum(axis=0)
         slopes = (np.maximum(rest + push, 0) - np.maximum(rest, 0)) / np.where(push == 0, 1, push)
         return np.asarray(row[:_INPUTS] * self.direct + pushes @ (slopes * self.output))
 
     def rank(self, pages: Ints, table: Floats, picks: Ints, scores: Floats) -> None:
-        """Offer one visit's candidates to a list."""
-        _rank(*self, pages, table, picks, scores)
+        """Fill one visit's list from its candidates."""
+        _rank(*self, pages, table, np.empty(UNITS + len(pages), np.float32), picks, scores)
 
 
 @summing_kernel
@@ -44,34 +45,35 @@ def _rank(
     output: Floats,
     pages: Ints,
     table: Floats,
+    work: Floats,
     picks: Ints,
     scores: Floats,
 ) -> None:
-    rest, units, present = (
-        np.empty(UNITS, np.float32),
-        np.empty(UNITS, np.float32),
-        np.empty(_INPUTS, np.uint32),
-    )
     zero = resting = np.float32(0)
-    for unit in range(UNITS):
-        rest[unit] = biases[unit]
-        for column in range(_INPUTS, len(hidden)):
-            rest[unit] += table[0, column] * hidden[column, unit]
-        resting += output[unit] * (rest[unit] if rest[unit] > 0 else zero)
+    for unit in range(UNITS if len(pages) else 0):
+        rest = biases[unit]
+        for column in range(_INPUTS, table.shape[1]):
+            rest += table[0, column] * hidden[column * UNITS + unit]
+        resting += output[unit] * (rest if rest > 0 else zero)
+        work[unit] = rest
+    totals = work[UNITS:]
     for row in range(len(pages)):
-        count, score = 0, -resting
+        score = -resting
         for input in range(_INPUTS):
-            present[count] = input
-            count += table[row, input] != 0
-        for unit in range(UNITS):
-            units[unit] = rest[unit]
-        for at in range(count):
-            column = present[at]
-            amount = table[row, column]
-            score += amount * direct[column]
-            for unit in range(UNITS):
-                units[unit] += amount * hidden[column, unit]
-        for unit in range(UNITS):
-            score += output[unit] * (units[unit] if units[unit] > 0 else zero)
-        if score >= scores[-1]:
-            offer(picks, scores, pages[row], score)
+            score += table[row, input] * direct[input]
+        # The inner loop has a fixed length and stores nothing, so the units stay in vector registers.
+        for unit in range(len(output)):
+            level = work[unit]
+            for input in range(_INPUTS):
+                level += table[row, input] * hidden[input * UNITS + unit]
+            score += output[unit] * (level if level > 0 else zero)
+        totals[row] = score
+
+    for place in range(len(pages), len(picks)):
+        picks[place], scores[place] = -1, -np.inf
+    for row in range(len(pages)):
+        score, page, place = totals[row], pages[row], 0
+        for other in range(len(pages)):
+            place += (totals[other] > score) | ((totals[other] == score) & (pages[other] < page))
+        if place < len(picks):
+            picks[place], scores[place] = page, score

@@ -47,8 +47,8 @@ INPUTS = (
     Input("how lately this visit saw it", "repeat", 10, 0.1),
     Input("is the last page", "repeat", 2, 0),
     Input("is the page before", "repeat", 2, 0),
-    Input("vector near the last page's", "together", 1, 0.1),
-    Input("vector near the visit's", "together", 1, 0.1),
+    Input("vector near the last page's", "together", 1, 0.2),
+    Input("vector near the visit's", "together", 1, 0.2),
     Input("branch shared with the last page", "topic", 10, 0.2),
     Input("branch shared with the page before", "topic", 10, 0.05),
     Input("views", "popularity", 1, 0.1),
@@ -58,6 +58,7 @@ INPUTS = (
     Input("share of views that were returns", "popularity", 10, 0),
     Input("traffic of the pages that link to it", "popularity", 1, 0),
     Input("links to it", "popularity", 1, 0),
+    Input("share of views that were exits", "popularity", 5, 0),
 )
 RELATIONS = 7
 RECENT_MOVES, CONTEXT, VOTES, SEEN, LATELY, IS_LAST, _, VECTOR, _, BRANCH, _, TRAITS = range(21, 33)
@@ -66,6 +67,9 @@ PAGE_TRAITS = len(INPUTS) - TRAITS
 SITUATION = 7
 """Numbers about the visit, which change how the inputs are weighed: its length, its repeats, how alike its
 pages are, and the last page's views, returns, reloads and links."""
+
+VECTOR_LENGTH = 127
+"""Vectors are held as bytes, so that each is one read from memory."""
 
 _LINKS = 500
 _LINKS_BACK = 50
@@ -112,6 +116,7 @@ def signals(weights: Weights, sessions: Sessions, site: Site, time: bool) -> Sig
         returns / (views + 3),
         total((onward / (links.sums() + 1))[links.rows], links.columns),
         total(links.values, links.columns),
+        (views - onward) / (views + 3),
     ]
     traits = [amounts * input.scale for amounts, input in zip(own, INPUTS[TRAITS:], strict=True)]
     traits += [views, traits[4], 10 * total(after == pages) / (onward + 3), links.sums()]
@@ -121,7 +126,7 @@ def signals(weights: Weights, sessions: Sessions, site: Site, time: bool) -> Sig
         np.column_stack((places.astype(np.int32), before, after)).take(order, axis=0),
         trail,
         (1 + np.column_stack(traits)).astype(np.float32),
-        np.ascontiguousarray(np.rint(127 * np.nan_to_num(weights.nodes["page_vector"])), np.int8),
+        np.ascontiguousarray(np.rint(VECTOR_LENGTH * np.nan_to_num(weights.nodes["page_vector"])), np.int8),
         Hierarchy(site.places).branches(_DEPTH),
         20 * time / len(trail),
     )

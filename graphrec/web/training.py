@@ -16,8 +16,8 @@ _BATCH = 32
 _RATE = 0.01
 _DECAY = 0.05
 _ROUND = 100
-_ROUNDS = 40
-_PATIENCE = 6
+_ROUNDS = 25
+_PATIENCE = 4
 _PRIOR = np.array([input.prior for input in INPUTS] + [0] * SITUATION, np.float32)
 
 
@@ -39,7 +39,7 @@ def train(examples: Examples) -> Scorer:
     count = len(examples.answers)
     if count < _FEWEST:
         units = np.zeros(UNITS, np.float32)
-        return Scorer(_PRIOR[: len(INPUTS)], np.zeros((len(_PRIOR), UNITS), np.float32), units, units)
+        return Scorer(_PRIOR[: len(INPUTS)], np.zeros(len(_PRIOR) * UNITS, np.float32), units, units)
     cut = count - min(count // 5, 4000)
     # How BLAS splits a sum depends on its threads, and results must not.
     with threadpool_limits(1, "blas"):
@@ -64,7 +64,7 @@ class _Network:
 
     def scorer(self) -> Scorer:
         direct = (_PRIOR + self.direct)[: len(INPUTS)]
-        return Scorer(direct, self.hidden, self.biases - self.means @ self.hidden, self.output)
+        return Scorer(direct, self.hidden.ravel(), self.biases - self.means @ self.hidden, self.output)
 
     def loss(self, examples: Examples, batch: Ints) -> float:
         chances = self._forward(examples, batch)[2]

@@ -13,7 +13,7 @@ _GAP = 8
 _MOVES = 100
 _COMPANIONS = 32
 """`LEADS_TO` and `VISITED_WITH` edges kept for each page."""
-_DIMENSIONS = 48
+DIMENSIONS = 48
 
 
 def moves(sessions: Sessions, count: int, nearest: int = 1, furthest: int = 1) -> Rows:
@@ -65,7 +65,7 @@ def _vectors(steps: Rows) -> Floats:
     from scipy.sparse import csr_array
 
     matrix = csr_array((steps.values, steps.columns, steps.starts), (steps.height, steps.width))
-    vectors = np.random.default_rng(0).standard_normal((steps.height, _DIMENSIONS), np.float32)
+    vectors = np.random.default_rng(0).standard_normal((steps.height, DIMENSIONS), np.float32)
     visited = np.diff(steps.starts) > 0
     for _ in range(3):
         vectors = matrix @ vectors
