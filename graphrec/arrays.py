@@ -22,10 +22,17 @@ def owners(starts: Ints) -> Ints:
 
 
 def spans(starts: Ints, groups: Ints) -> tuple[Ints, Ints]:
-    """The rows of the given groups, in the order given, and their new offsets."""
-    lengths = starts[groups + 1] - starts[groups]
+    """The rows of the given groups, in the order given, and their new offsets. Group -1 has no rows."""
+    lengths = np.maximum(starts[groups + 1] - starts[groups], 0)
     new = np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
     return np.arange(new[-1]) + np.repeat(starts[groups] - new[:-1], lengths), new
+
+
+def best(scores: Floats, candidates: Ints, n: int) -> Ints:
+    """The n candidates with the highest scores, best first. The candidates are sorted, and ties keep their order."""
+    if len(candidates) > n > 0:
+        candidates = candidates[scores[candidates] >= np.partition(scores[candidates], -n)[-n]]
+    return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
 @dataclass(frozen=True)

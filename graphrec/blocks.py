@@ -20,6 +20,12 @@ def threads() -> int:
     return int(os.environ.get("GRAPHREC_THREADS") or usable or 1)
 
 
+def workers() -> int:
+    """How many blocks can run at once."""
+    client = _cluster.get()
+    return max(2, sum(client.nthreads().values())) if client else threads()
+
+
 def map_blocks[T](
     function: Callable[..., T], count: int, size: int, *shared: object, label: str = ""
 ) -> Iterator[T]:

@@ -15,3 +15,7 @@ class DatabaseError(GraphrecError):
 
 class NotBuiltError(GraphrecError):
     """The question needs data that has not been loaded, or a model that has not been built."""
+
+
+class Superseded(DatabaseError):
+    """Another process replaced a build while it was being read. Queries try again by themselves."""

@@ -1,8 +1,13 @@
 import os
+import shutil
 from pathlib import Path
 
+import neo4j
 import pytest
 from hypothesis import HealthCheck, settings
+from neo4j_server import LTS, Neo4jServer, java
+
+import graphrec
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -21,3 +26,55 @@ def data():
     if not os.environ.get("GRAPHREC_DATA"):
         missing("GRAPHREC_DATA does not name a folder of public data sets")
     return Path(os.environ["GRAPHREC_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment(tmp_path_factory):
+    """Keeps tests away from the developer's database and visitor key."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("GRAPHREC_DB", "GRAPHREC_TOKEN", "NEO4J_USERNAME", "NEO4J_PASSWORD", "NEO4J_DATABASE"):
+            patch.delenv(name, raising=False)
+        patch.setenv("GRAPHREC_KEY_FILE", str(tmp_path_factory.mktemp("key") / "visitor.key"))
+        yield patch
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, own_environment):
+    """A real Neo4j of the tests' own."""
+    if not java() or not shutil.which("mvn"):
+        missing("The Neo4j tests need Java and Maven")
+    version = os.environ.get("GRAPHREC_TEST_NEO4J", LTS)
+    with Neo4jServer(tmp_path_factory.mktemp("neo4j"), version) as running:
+        own_environment.setenv("NEO4J_PASSWORD", running.password)
+        yield running
+
+
+def empty_neo4j(server):
+    with (
+        neo4j.GraphDatabase.driver(
+            server.url, auth=("neo4j", server.password), telemetry_disabled=True
+        ) as driver,
+        driver.session() as session,
+    ):
+        for what in ("()-[x]->()", "(x)"):
+            session.run(f"MATCH {what} CALL (x) {{ DELETE x }} IN TRANSACTIONS").consume()
+    return server.url
+
+
+@pytest.fixture
+def neo4j_address(server):
+    return empty_neo4j(server)
+
+
+@pytest.fixture(params=["embedded", "neo4j"])
+def address(request, tmp_path):
+    """The address of an empty database, once of each kind."""
+    if request.param == "embedded":
+        return str(tmp_path / "test.graph")
+    return request.getfixturevalue("neo4j_address")
+
+
+@pytest.fixture
+def g(address):
+    with graphrec.open(address) as graph:
+        yield graph

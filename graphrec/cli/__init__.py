@@ -1,1 +1,49 @@
-"""The shell."""
+"""The shell: the verbs of the Python API, with results on stdout and everything else on stderr."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from graphrec.cli import asking, console, loading, managing, measuring
+from graphrec.cli.output import printable
+from graphrec.errors import GraphrecError
+
+app = typer.Typer(
+    help="A recommender that lives in a graph database and can say why. Try: graphrec demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    loading.load,
+    loading.build,
+    asking.recommend,
+    asking.similar,
+    asking.predict,
+    measuring.evaluate,
+    measuring.tune,
+    console.cypher,
+    managing.info,
+    managing.forget,
+    managing.export,
+    managing.backup,
+    managing.restore,
+    managing.serve,
+    managing.demo,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    notices = logging.getLogger("graphrec")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
+    logging.getLogger("neo4j").addHandler(logging.NullHandler())
+    try:
+        app(prog_name="graphrec")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (GraphrecError, OSError) as error:
+        sys.exit(f"Error: {printable(str(error))}")

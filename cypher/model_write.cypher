@@ -1,0 +1,3 @@
+// Makes a build the current one. $side: Item or Page. $model: the properties of its Model node.
+MERGE (model:GraphrecModel {id: $side})
+SET model:Model, model += $model

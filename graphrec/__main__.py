@@ -1,0 +1,5 @@
+"""`python -m graphrec` is the shell."""
+
+from graphrec.cli import main
+
+main()

@@ -1,0 +1,137 @@
+"""Recommends items, finds similar ones, and predicts ratings."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from graphrec import models
+from graphrec.answers.question import Wanted, rated_items
+from graphrec.answers.reasons import item_reasons
+from graphrec.answers.results import Prediction, Reasons, Recommendations
+from graphrec.answers.side import Side
+from graphrec.arrays import Floats, Ints, Ranking
+from graphrec.errors import NotBuiltError
+from graphrec.fallback import MODEL, Evidence
+from graphrec.ids import as_id
+from graphrec.ratings.data import Histories, Predictor
+from graphrec.ratings.scale import likings
+from graphrec.store.builds import Build
+from graphrec.store.facts import RATINGS, Facts
+
+_POOL_FOR_DIVERSITY = 50
+
+
+class ItemSide(Side):
+    def __init__(self, facts: Facts, build: Build) -> None:
+        super().__init__(facts, build, facts.items)
+        self.structure = facts.structure
+        self.scale = np.array(build.numbers["scale"], np.float64)
+
+    def counts(self) -> Floats:
+        return self.weights("popularity").nodes["popularity"]
+
+    @cached_property
+    def ranker(self) -> Any:
+        method = models.METHODS["ranking"][self.build.name]
+        weights = self.weights(method.prefix, method.edges)
+        return models.ranker(method, weights, self.settings(method), self.structure)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        if np.isnan(self.scale[0]):
+            raise NotBuiltError(
+                "Predicting needs ratings, and this build had none: its rows have no rating column. "
+                "Use recommend, or load ratings and build again."
+            )
+        method = models.METHODS["ratings"][self.build.name]
+        weights = self.weights(method.prefix, method.edges if method is models.JOINT else ())
+        found: Predictor = models.predictor(
+            method, weights, self.settings(method), self.structure, self.training
+        )
+        return found
+
+    def training(self) -> Any:
+        from graphrec.ratings.htcf import Training
+
+        return self.facts.kept(
+            "training", RATINGS, lambda: Training.of(self.facts.ratings[1].rated(), len(self.entries))
+        )
+
+    def history(self, user: Any, given: Any) -> Histories:
+        """A stored user's history, followed by what the caller adds to it."""
+        stored = self.facts.histories([as_id(user)]) if user is not None else None
+        if stored is not None and given is None:
+            return stored
+        pairs = [] if given is None else rated_items(given)
+        items = self.entries.of(as_id(item) for item, _ in pairs)
+        ratings, times = np.array([rating for _, rating in pairs], np.float32), np.full(len(pairs), np.nan)
+        if stored is not None:
+            kept = ~np.isin(stored.items, items[~np.isnan(ratings)])
+            old = stored.items[kept], stored.ratings[kept], stored.times[kept]
+            items, ratings, times = map(np.concatenate, zip(old, (items, ratings, times), strict=True))
+        return Histories(np.array([0, len(items)]), items, ratings, times).where(items >= 0)
+
+    def rank(self, histories: Histories, wanted: Wanted) -> tuple[Ranking, Ints]:
+        evidence = Evidence(
+            histories.starts, histories.items, partial(likings, histories.ratings, self.scale)
+        )
+        n = max(3 * wanted.n, _POOL_FOR_DIVERSITY) if wanted.diversity and wanted.n else wanted.n
+        rank = partial(self.ranker.rank, histories, repeats=bool(wanted.repeats))
+        ranking, sources = self.ranked(rank, evidence, self.allowed(wanted), n, wanted.repeats)
+        return self._varied(ranking, sources, wanted) if wanted.diversity else (ranking, sources)
+
+    def _varied(self, ranking: Ranking, sources: Ints, wanted: Wanted) -> tuple[Ranking, Ints]:
+        """Reorders the head of each list, trading score against likeness in attributes and edges."""
+        from graphrec.ratings.diversity import diversify
+
+        orders = np.tile(np.arange(ranking.picks.shape[1]), (len(sources), 1))
+        for order, picks, scores in zip(orders, ranking.picks, ranking.scores, strict=True):
+            pool = picks[picks >= 0][: 10 * _POOL_FOR_DIVERSITY]
+            alike = self.structure.jaccard(np.repeat(pool, len(pool)), np.tile(pool, len(pool))).reshape(
+                2 * pool.shape
+            )
+            for row, item in zip(alike, pool.tolist(), strict=True):
+                others, weights = self.ranker.similar(item)
+                _, here, there = np.intersect1d(pool, others, return_indices=True)
+                row[here] += weights[there] / weights.max(initial=1e-9)
+            chosen = diversify(
+                scores[: len(pool)], np.maximum(alike, alike.T) / 2, wanted.diversity, wanted.n
+            )
+            order[: len(pool)] = np.concatenate((chosen, np.setdiff1d(np.arange(len(pool)), chosen)))
+        cut = partial(np.take_along_axis, indices=orders[:, : wanted.n], axis=1)
+        return Ranking(cut(ranking.picks), cut(ranking.scores)), cut(sources)
+
+    def recommend(self, history: Histories, wanted: Wanted) -> Recommendations:
+        def why(item: int, source: int) -> Reasons:
+            if source == MODEL:
+                terms = self.ranker.explain(history, item)
+            else:
+                terms = self.fallback.explain(history.items, likings(history.ratings, self.scale), item)
+            return item_reasons(self.entries, item, terms, partial(self._took, history))
+
+        return self.results(*self.rank(history, wanted), why)
+
+    def similar(self, given: Any, wanted: Wanted) -> Recommendations:
+        known = self.places([given], "item")
+
+        def why(item: int, source: int) -> Reasons:
+            if source == MODEL:
+                terms = self.ranker.explain_similar(int(known[0]), item)
+            else:
+                terms = self.fallback.explain(known, np.ones(len(known)), item)
+            return item_reasons(self.entries, item, terms, lambda via: f"like {self.entries.name(via)}")
+
+        return self.results(*self.neighbours(self.ranker.similar, known, wanted), why)
+
+    def predict(self, history: Histories, given: Any, time: float) -> Prediction:
+        item = self.entries.of([as_id(given)])
+        ratings, fallback = self.predictor.predict(history, np.zeros(1, np.int32), item, np.array([time]))
+        terms = self.predictor.explain_rating(history, int(item[0]), time)
+        reasons = item_reasons(self.entries, int(item[0]), terms, partial(self._took, history), signed=True)
+        return Prediction(float(ratings[0]), "fallback:average" if fallback[0] else self.build.name, reasons)
+
+    def _took(self, history: Histories, item: int) -> str:
+        ratings = history.ratings[(history.items == item) & ~np.isnan(history.ratings)]
+        name = self.entries.name(item)
+        return f"you rated {name} {ratings[-1]:g}" if len(ratings) else f"you chose {name}"

@@ -1,0 +1,49 @@
+"""Checks the arguments of a query."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+from graphrec.errors import InputError
+from graphrec.limits import LIST_LENGTH
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """How long a list is, and what may be in it."""
+
+    n: int = 10
+    category: Any = None
+    allow: Any = None
+    deny: Any = None
+    repeats: bool = False
+    diversity: float = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n, Integral) or not 0 <= self.n <= LIST_LENGTH:
+            raise InputError(f"n must be a whole number from 0 to {LIST_LENGTH:,}, not {self.n!r}.")
+        if not isinstance(self.diversity, Real) or not 0 <= self.diversity <= 1:
+            raise InputError(f"diversity must be a number from 0 to 1, not {self.diversity!r}.")
+
+
+def several(given: Any, name: str) -> list[Any]:
+    """A list argument, which may also be given as its one member."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [given]
+    values = list(islice(given, LIST_LENGTH + 1))
+    if len(values) > LIST_LENGTH:
+        raise InputError(f"{name} holds more than the limit of {LIST_LENGTH:,} entries.")
+    return values
+
+
+def rated_items(history: Any) -> list[tuple[Any, float]]:
+    """A history's items, oldest first, each with its rating or NaN."""
+    if not isinstance(history, Mapping):
+        return [(item, float("nan")) for item in several(history, "history")]
+    pairs = several(history.items(), "history")
+    for item, rating in pairs:
+        if rating is not None and (not isinstance(rating, Real) or abs(float(rating)) > 1e30):
+            raise InputError(f"The rating of {item!r} in the history must be a number, not {rating!r}.")
+    return [(item, float("nan" if rating is None else rating)) for item, rating in pairs]

@@ -1,0 +1,91 @@
+"""What queries answer with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Reason(str):
+    """A sentence, with the part of the score that it stands for."""
+
+    kind: str
+    amount: float
+    via: str | None
+    """The id of the item in the history, or the page in the visit, that it comes from."""
+
+    def __new__(cls, text: str, kind: str = "", amount: float = 0, via: str | None = None) -> Self:
+        reason = super().__new__(cls, text)
+        reason.kind, reason.amount, reason.via = kind, amount, via
+        return reason
+
+
+type Reasons = tuple[Reason, ...]
+
+
+class _WhenAsked:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Reasons:
+        if instance is None:
+            return ()
+        if callable(reasons := vars(instance)["reasons"]):
+            reasons = vars(instance)["reasons"] = reasons()
+        return tuple(reasons)
+
+    def __set__(self, instance: Any, reasons: Reasons | Callable[[], Reasons]) -> None:
+        vars(instance)["reasons"] = reasons
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    id: str
+    title: str | None
+    score: float
+    source: str
+    """The model's name, or `fallback:category` or `fallback:popularity` where the model had no evidence."""
+    reasons: _WhenAsked = _WhenAsked()
+    """The largest contributions to the score, largest first."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recommendation, (self.id, self.title, self.score, self.source, self.reasons)
+
+
+class Recommendations(list[Recommendation]):
+    """A list, best first, that shows as a table in a notebook."""
+
+    COLUMNS = ("rank", "id", "title", "score", "source", "reasons")
+
+    def rows(self) -> list[Sequence[Any]]:
+        """The values of `COLUMNS`, as plain Python."""
+        return [
+            (rank, each.id, each.title, each.score, each.source, list(map(str, each.reasons)))
+            for rank, each in enumerate(self, 1)
+        ]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=self.COLUMNS)
+
+    def _repr_html_(self) -> str:
+        table = self.to_pandas()
+        table["reasons"] = table["reasons"].map(" · ".join)
+        return table.to_html(index=False, na_rep="", float_format="{:.3g}".format)
+
+
+class Prediction(float):
+    """A predicted rating, which also says where it came from."""
+
+    source: str
+    reasons = _WhenAsked()
+
+    def __new__(cls, rating: float, source: str = "", reasons: Reasons | Callable[[], Reasons] = ()) -> Self:
+        prediction = super().__new__(cls, rating)
+        prediction.source, prediction.reasons = source, reasons
+        return prediction
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Prediction, (float(self), self.source, self.reasons)

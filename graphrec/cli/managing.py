@@ -1,0 +1,95 @@
+"""The commands that look after a graph, serve it, or show one off."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import graphrec
+from graphrec.cli.options import DEFAULT_DB, As, Db, Format, Item, Page, Timeout, User, text
+from graphrec.cli.output import show_record
+from graphrec.errors import GraphrecError
+
+Folder = Annotated[Path, Argument(show_default=False)]
+
+
+def info(db: Db = DEFAULT_DB, timeout: Timeout = 60, form: As = Format.table) -> None:
+    """Show what the graph holds, which models are built, and how stale they are."""
+    with graphrec.open(db, read_only=True, timeout=timeout) as graph:
+        show_record(graph.info(), form)
+
+
+def forget(
+    user: User = None,
+    visitor: Annotated[str | None, text(help="A client's address, as it was logged.")] = None,
+    item: Item = None,
+    page: Page = None,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+    form: As = Format.table,
+) -> None:
+    """Erase a user or a visitor with their ratings and sessions, or an item or a page."""
+    with graphrec.open(db, create=False, timeout=timeout) as graph:
+        report = graph.forget(user, visitor=visitor, item=item, page=page)
+    if form is Format.table:
+        print(report)
+    else:
+        show_record(asdict(report), form)
+
+
+def export(
+    path: Annotated[Path, Argument(help="The GraphML file to write.", show_default=False)],
+    user: User = None,
+    item: Item = None,
+    page: Page = None,
+    hops: Annotated[int, Option(min=0, help="How far around the user, item or page.")] = 1,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+) -> None:
+    """Write the graph as GraphML, whole or around one node."""
+    with graphrec.open(db, read_only=True, timeout=timeout) as graph:
+        graph.export(path, user=user, item=item, page=page, hops=hops)
+    print(f"Wrote {path}.", file=sys.stderr)
+
+
+def backup(folder: Folder, db: Db = DEFAULT_DB, timeout: Timeout = 60) -> None:
+    """Write the whole graph to a new folder of Parquet files."""
+    # On Neo4j, a handle that may write waits for its turn, and so sees no load half done.
+    with graphrec.open(db, read_only="://" not in db, timeout=timeout) as graph:
+        graph.backup(folder)
+    print(f"Backed up to {folder}.", file=sys.stderr)
+
+
+def restore(folder: Folder, db: Db = DEFAULT_DB, timeout: Timeout = 60) -> None:
+    """Fill an empty graph from a backup of either database."""
+    with graphrec.open(db, timeout=timeout) as graph:
+        graph.restore(folder)
+    print(f"Restored {folder}.", file=sys.stderr)
+
+
+def serve(
+    host: Annotated[
+        str, Option(help="Any address but loopback needs a token in GRAPHREC_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    allow_host: Annotated[list[str] | None, text(help="Another name to accept in Host. Repeatable.")] = None,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+) -> None:
+    """Answer over HTTP from memory, with an explorer page, and pick up each new build."""
+    try:
+        from graphrec.server.run import run
+    except ModuleNotFoundError as error:
+        raise GraphrecError(f"Serving needs the `serve` extra: pip install '.[serve]' ({error})") from None
+    run(db, host, port, allow_host or [], timeout)
+
+
+def demo(
+    db: Annotated[str | None, text(help="Keep the sample in this empty graph, not just in memory.")] = None,
+) -> None:
+    """Load a small generated sample of films and site visits, build, and recommend."""
+    from graphrec.cli.demo import run
+
+    run(db)

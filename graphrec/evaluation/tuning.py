@@ -1,0 +1,76 @@
+"""Searches for a model's settings on validation data, which is cut from the training part of a split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphrec.errors import InputError
+from graphrec.evaluation.experiment import Experiment, as_table
+from graphrec.store.builds import current_builds
+from graphrec.store.facts import Facts
+
+_SWITCHES = {"hierarchy": [True, False], "time": [True, False]}
+_WALKS = {
+    "window": [1, 2, 3, 5],
+    "content_weight": [0.25, 0.5, 0.75],
+    "collaborative_weight": [0, 0.25, 0.5, 0.75, 0.9, 1],
+}
+_PAPER = {
+    "ratings": {
+        "k": [10, 15, 30, 60],
+        "alpha": [0, 0.3, 0.6, 1],
+        "lambda_": [0, 0.2, 0.4, 0.6, 0.8],
+        "omega": [0, 0.4, 1],
+    },
+    "ranking": {"alpha": [0.3, 1], "lambda_": [0.2, 0.6], "omega": [0.4, 2]},
+    "sessions": _WALKS,
+}
+"""The values that are tried unless the caller names others. The default models fit most of theirs in every build."""
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning:
+    model: str
+    method: str
+    settings: dict[str, Any]
+    """The best on the validation data."""
+    metric: str
+    held_out: float
+    """Their figure on held-out data that the search never saw."""
+    held_out_defaults: float
+    trials: pd.DataFrame
+    """Everything that was tried, best first, with its figures on the validation data."""
+
+    def __repr__(self) -> str:
+        chosen = ", ".join(f"{name}={value}" for name, value in self.settings.items())
+        return (
+            f"Best of {len(self.trials)} settings for {self.model}: {chosen}\n"
+            f"{self.metric} on validation data: {self.trials[self.metric].iloc[0]:.4f}\n"
+            f"{self.metric} on held-out data: {self.held_out:.4f}, where the defaults give {self.held_out_defaults:.4f}"
+        )
+
+
+def tune(facts: Facts, task: str, model: str | None, options: Mapping[str, Any]) -> Tuning:
+    experiment = Experiment.of(facts, task, options)
+    if model is None:
+        built = current_builds(facts.store).get("Page" if task == "sessions" else "Item")
+        model = built.name if built else "default"
+    experiment.check([model])
+    if not (method := experiment.task.methods[model]):
+        raise InputError(f"{model} has no settings to tune.")
+    test = experiment.folds[0]
+    validation = np.zeros(len(test), bool)
+    validation[~test] = replace(experiment.split, at=None).held_out(experiment.task.units.where(~test))[0]
+
+    grid, goal = (
+        experiment.grid(model, _SWITCHES if model == "default" else _PAPER[task]),
+        experiment.task.goal,
+    )
+    trials = as_table(grid, experiment.run(model, grid, [(~test & ~validation, validation)]))
+    trials = trials.sort_values(goal, ascending=task == "ratings", kind="stable")
+    best = {name: getattr(method.settings(grid[trials.index[0]]), name) for name in grid[0]}
+    chosen, defaults = (each[goal].value for each in experiment.run(model, [best, {}], [(~test, test)]))
+    return Tuning(model, method.name, best, goal, chosen, defaults, trials.reset_index(drop=True))

@@ -1,0 +1,153 @@
+"""The `load_*` verbs of a graph.
+
+Each reads and checks all of its input before it writes. Readers are imported on use, because they bring
+pandas with them and a query needs none of it.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graphrec.answers.question import several
+from graphrec.errors import InputError
+from graphrec.handle import Handle
+from graphrec.loading.report import LoadReport
+from graphrec.readers.log_options import LogOptions
+from graphrec.readers.options import TableOptions
+
+if TYPE_CHECKING:
+    from graphrec.readers.tables import Source
+
+type FilePath = str | os.PathLike[str]
+
+
+class Loads(Handle):
+    """`options` are those of docs/files.md and docs/logs.md. With `dry_run`, a load reports and writes nothing."""
+
+    def load_ratings(self, source: "Source", *, dry_run: bool = False, **options: Any) -> LoadReport:
+        """Load user, item[, rating][, time]. A user's later rating of an item replaces the earlier one."""
+        from graphrec.loading.ratings import load_ratings
+        from graphrec.readers.rows import read_ratings
+
+        rows = read_ratings(source, named(TableOptions, options))
+        with self._write(_task("ratings", source), dry_run) as store:
+            return load_ratings(store, rows, dry_run)
+
+    def load_items(
+        self,
+        source: "Source",
+        *,
+        categories: str | Sequence[str] | None = None,
+        attributes: str | Sequence[str] = (),
+        separator: str | None = "|",
+        path_separator: str | None = "/",
+        hierarchy: "Source | None" = None,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> LoadReport:
+        """Load item[, title], and the columns named as categories and attributes.
+
+        "a|b" or a list is several values, and "Rock/Punk" is a category inside another. `hierarchy` is a table
+        of category and parent, for categories that are given by name alone.
+        """
+        from graphrec.loading.entries import load_entries
+        from graphrec.readers.entries import read_items
+
+        entries = read_items(
+            source,
+            named(TableOptions, options),
+            categories=categories,
+            attributes=several(attributes or (), "attributes"),
+            separator=separator,
+            path_separator=path_separator,
+            hierarchy=hierarchy,
+        )
+        with self._write(_task("items", source), dry_run) as store:
+            return load_entries(store, "Item", entries, dry_run)
+
+    def load_logs(
+        self,
+        paths: FilePath | Iterable[FilePath],
+        *,
+        host: str | None = None,
+        keep_query: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        session_gap: float = 1800,
+        split_below: float = 0,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> LoadReport:
+        """Load raw access logs as sessions. The graph remembers `host`, `keep_query` and `exclude`.
+
+        A session ends after `session_gap` idle seconds, or where a page is less similar to the one before
+        than `split_below`.
+        """
+        from graphrec.loading.logs import load_logs
+        from graphrec.loading.pages import url_rules
+        from graphrec.readers.logs import read_logs
+
+        files = several(paths, "paths")
+        with self._write(_task("logs", *files), dry_run) as store:
+            rules = url_rules(store, host, tuple(several(keep_query, "keep_query")))
+            log = read_logs(files, rules, named(LogOptions, options))
+            return load_logs(store, log, session_gap, split_below, several(exclude, "exclude"), dry_run)
+
+    def load_site(self, folder: FilePath, *, host: str | None = None, dry_run: bool = False) -> LoadReport:
+        """Load a folder of HTML: each page's title, main text and links."""
+        from graphrec.loading.pages import load_site, url_rules
+        from graphrec.readers.site import read_site
+
+        with self._write(_task("site", folder), dry_run) as store:
+            rules = url_rules(store, host)
+            return load_site(store, read_site(folder, rules), rules, dry_run)
+
+    def load_pages(
+        self,
+        source: "Source",
+        *,
+        separator: str | None = "|",
+        path_separator: str | None = "/",
+        dry_run: bool = False,
+        **options: Any,
+    ) -> LoadReport:
+        """Load url[, title][, text][, links][, categories][, size]."""
+        from graphrec.loading.pages import load_pages, url_rules
+        from graphrec.readers.entries import read_pages
+
+        entries = read_pages(
+            source, named(TableOptions, options), separator=separator, path_separator=path_separator
+        )
+        with self._write(_task("pages", source), dry_run) as store:
+            return load_pages(store, entries, url_rules(store), dry_run)
+
+    def load_events(
+        self, source: "Source", *, existing: str = "error", dry_run: bool = False, **options: Any
+    ) -> LoadReport:
+        """Load session, page[, time][, user]. A page is any id.
+
+        With times, a stored session gains its new events. Without, one that is stored with other events is an
+        error, unless `existing` is "append" or "replace".
+        """
+        from graphrec.loading.events import load_events
+        from graphrec.readers.rows import read_events
+
+        rows = read_events(source, named(TableOptions, options))
+        with self._write(_task("events", source), dry_run) as store:
+            return load_events(store, rows, existing, dry_run)
+
+
+def named[T: (TableOptions, LogOptions)](kind: type[T], options: dict[str, Any]) -> T:
+    known = [each.name for each in fields(kind)]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(
+            f"{unknown[0]!r} is not an option here. The options for reading are: {', '.join(known)}."
+        )
+    return kind(**options)
+
+
+def _task(kind: str, *sources: object) -> str:
+    """Names a load by its first file, so that running it again is known to finish it."""
+    names = sorted(Path(each).name for each in sources if isinstance(each, str | os.PathLike))
+    return f"load of {kind} from {names[0].encode(errors='replace').decode() if names else 'a DataFrame'}"

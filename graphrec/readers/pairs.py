@@ -1,0 +1,30 @@
+"""Tables of the users and items to predict ratings for."""
+
+import pandas as pd
+
+from graphrec.errors import InputError
+from graphrec.readers.columns import Layout
+from graphrec.readers.options import TableOptions
+from graphrec.readers.tables import Source, Table
+
+_PAIRS = Layout(("user", "item"), ("time",))
+
+
+def read_pairs(source: Source, options: TableOptions) -> pd.DataFrame:
+    """Read user, item[, time]. The index gives each row's position in the source."""
+    table = Table(source, _PAIRS, options)
+    ids = {role: pd.Series(table.ids(role), dtype="str") for role in _PAIRS.required}
+    pairs = pd.DataFrame(ids).assign(time=table.times(required=False))
+    return pairs[table.finish()[0]]
+
+
+def read_time(time: object) -> float:
+    """One time in seconds since 1970, read as a table's would be."""
+    try:
+        return float(
+            read_pairs(pd.DataFrame({"user": [0], "item": [0], "time": [time]}), TableOptions())["time"][0]
+        )
+    except InputError:
+        raise InputError(
+            f"{time!r} is not a time. Give seconds since 1970, or ISO 8601: 2025-03-04T12:00Z."
+        ) from None

@@ -1,0 +1,130 @@
+"""Backups as a folder of Parquet files, which depend on neither database."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graphrec.errors import DatabaseError, InputError
+from graphrec.store.builds import Build, current_builds, pointing_at
+from graphrec.store.connection import identifier
+from graphrec.store.erasing import erase
+from graphrec.store.schema import NODES
+from graphrec.store.state import State
+from graphrec.store.store import Store
+from graphrec.store.transfer import (
+    add_edge_table,
+    add_node_table,
+    edge_schema,
+    edge_tables,
+    learned,
+    node_table,
+    relations,
+)
+
+_MANIFEST = "graphrec.json"
+
+
+def backup(store: Store, folder: Path) -> None:
+    """The folder appears only once it is complete."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} already holds something. Back up to a new or empty folder.")
+        folder = folder.resolve()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.unfinished-", dir=folder.parent))
+        try:
+            with nullcontext() if store.read_only else store.connection.exclusively():
+                _write(store, draft)
+            draft.replace(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"Cannot write a backup to {folder}: {error.strerror or error}.") from None
+
+
+def _write(store: Store, folder: Path) -> None:
+    state, builds = store.refresh(), list(current_builds(store).values())
+    ids, files = {}, {}
+    for label in NODES:
+        table = node_table(store, label, learned(builds, label))
+        ids[label] = table["id"].to_pylist()
+        files[label] = _write_file(folder / f"{label}.parquet", table.schema, [table])
+    for relation, build in relations(builds).items():
+        tables = edge_tables(store, relation, ids[relation.source], build)
+        files[relation.key] = _write_file(folder / f"{relation.key}.parquet", edge_schema(relation), tables)
+    if store.refresh() != state:
+        raise DatabaseError("The graph changed during the backup. Run it again, on a handle that may write.")
+    manifest = {
+        "state": state.properties(),
+        "models": [build.properties() for build in builds],
+        "sha256": files,
+    }
+    with (folder / _MANIFEST).open("w", encoding="utf-8") as file:
+        json.dump(manifest, file, indent=1)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _write_file(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
+    with path.open("wb") as file:
+        with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+            for table in tables:
+                writer.write_table(table)
+        file.flush()
+        os.fsync(file.fileno())
+    return _digest(path)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def restore(store: Store, folder: Path) -> None:
+    state, builds = _checked(folder)
+    with store.writing("restore"):
+        if store.resuming:
+            for label in NODES:
+                erase(store, label, store.ids(label).ids)
+        elif any(map(store.count, NODES)):
+            raise InputError(
+                f"{store.connection.name} already holds a graph, and restore needs an empty one."
+            )
+        store.touch("Item.Model", "Page.Model")
+        nodes = {
+            label: add_node_table(store, label, pq.read_table(folder / f"{label}.parquet")) for label in NODES
+        }
+        for relation in relations(builds):
+            with pq.ParquetFile(folder / f"{relation.key}.parquet") as file:
+                for batch in file.iter_batches(500_000):
+                    add_edge_table(store, relation, pa.Table.from_batches([batch]), nodes)
+        # The models and the backup's own state arrive in the transaction that ends the task.
+        store.update(*map(pointing_at, builds), **vars(state))
+        store.touched.clear()
+
+
+def _checked(folder: Path) -> tuple[State, list[Build]]:
+    """Make sure that the whole backup is there and undamaged, before anything is written."""
+    if not (folder / _MANIFEST).is_file():
+        raise InputError(f"{folder} is not a graphrec backup: it has no {_MANIFEST}.")
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        state, builds = (
+            State.parse(manifest["state"], str(folder)),
+            list(map(Build.parse, manifest["models"])),
+        )
+        for name in (*NODES, *(relation.key for relation in relations(builds))):
+            if _digest(path := folder / f"{name}.parquet") != manifest["sha256"][name]:
+                raise ValueError(f"{path.name} does not match its checksum")
+            list(map(identifier, pq.read_schema(path).names))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"The backup in {folder} is damaged, and nothing was restored: {error}") from None
+    return state, builds

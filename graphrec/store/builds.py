@@ -1,0 +1,179 @@
+"""Stores what a model learned, all at once, and reads it back.
+
+A build's edges are written first, under a new number. One transaction then sets the node properties and
+points the `Model` node at that number. Readers follow the pointer, so they see the old build or the new one.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphrec.arrays import Edges, Floats, Weights
+from graphrec.store.catalogue import Catalogue
+from graphrec.store.connection import Statement, identifier, query, setting
+from graphrec.store.ids import Ids, floats
+from graphrec.store.schema import BUILT, Relation, marked
+from graphrec.store.store import Store, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_AS_JSON = ("settings", "facts", "numbers", "nodes", "features", "edges")
+
+
+@dataclass(frozen=True)
+class Build:
+    """The properties of a `Model` node."""
+
+    id: str
+    """The label of the side that it covers: Item or Page."""
+    name: str
+    settings: dict[str, Any]
+    facts: dict[str, Any]
+    """Counts and change counters of the facts that it learned from."""
+    time: float
+    build: int = 0
+    numbers: dict[str, Any] = field(default_factory=dict)
+    nodes: dict[str, list[int]] = field(default_factory=dict)
+    """The shape of each property that it set on items or pages."""
+    features: dict[str, list[int]] = field(default_factory=dict)
+    edges: dict[str, list[str]] = field(default_factory=dict)
+    """The properties of the edges that it wrote, by `Label.TYPE`."""
+
+    @classmethod
+    def parse(cls, properties: dict[str, Any]) -> "Build":
+        return cls(**{name: json.loads(v) if name in _AS_JSON else v for name, v in properties.items()})
+
+    def properties(self) -> dict[str, Any]:
+        return {name: json.dumps(v) if name in _AS_JSON else v for name, v in vars(self).items()}
+
+    def relations(self) -> list[Relation]:
+        return [kind.only(*self.edges[kind.key]) for kind in BUILT[self.id] if kind.key in self.edges]
+
+    def properties_of(self, label: str) -> list[str]:
+        return list(self.nodes if label == self.id else self.features if label in _FEATURES else ())
+
+
+_FEATURES = ("Category", "Attribute")
+
+
+def current_builds(store: Store) -> dict[str, Build]:
+    return {row["model"]["id"]: Build.parse(row["model"]) for row in store.rows("model_read")}
+
+
+def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue, sessions: Ids) -> None:
+    side, old = build.id, current_builds(store).get(build.id)
+    ids = {side: entries.ids, "Session": sessions.ids}
+    edges = {Relation(side, kind, side): each for kind, each in weights.edges.items()}
+    if weights.session_edges is not None:
+        edges[Relation("Session", "SIMILAR_TO", "Session")] = weights.session_edges
+    layout = {
+        "build": old.build + 1 if old else 1,
+        "numbers": {name: np.asarray(each, np.float64).tolist() for name, each in weights.numbers.items()},
+        "nodes": {name: list(each.shape[1:]) for name, each in weights.nodes.items()},
+        "features": {name: list(each.shape[1:]) for name, each in weights.features.items()},
+        "edges": {relation.key: list(each.properties) for relation, each in edges.items()},
+    }
+    build = Build(**vars(build) | layout)
+    if store.resuming:
+        _delete_other_builds(store, side, build.build - 1)
+    store.touch(f"{side}.Model")
+    for relation, each in edges.items():
+        assert relation in BUILT[side], relation
+        handles = store.handles(relation.source, ids[relation.source])
+        columns = each.properties | {"build": np.broadcast_to(build.build, len(each.sources))}
+        store.add_edges(relation, handles[each.sources], handles[each.targets], columns)
+    statements = [*_clearing(old), *_setting(weights, entries), pointing_at(build)]
+    store.update(*statements, changes=store.advanced({f"{side}.Model"}))
+    if old:
+        _delete_other_builds(store, side, build.build)
+
+
+def pointing_at(build: Build) -> Statement:
+    return query("model_write"), {"side": build.id, "model": build.properties()}
+
+
+def _delete_other_builds(store: Store, side: str, kept: int) -> None:
+    for relation in BUILT[side]:
+        store.delete_edges(relation, store.ids(relation.source).ids, "e.build <> $kept", kept=kept)
+
+
+def _clearing(old: Build | None) -> list[Statement]:
+    return [
+        (f"MATCH (n:{marked(label)}) REMOVE {', '.join(f'n.{identifier(name)}' for name in names)}", {})
+        for label in ((old.id, *_FEATURES) if old else ())
+        if old and (names := old.properties_of(label))
+    ]
+
+
+def _setting(weights: Weights, entries: Catalogue) -> list[Statement]:
+    parts = [(entries.label, entries.ids, weights.nodes, slice(None))]
+    if weights.features:
+        categories, attributes = entries.features.categories.ids, entries.features.attributes.ids
+        parts.append(("Category", categories, weights.features, slice(len(categories))))
+        parts.append(("Attribute", attributes, weights.features, slice(len(categories), None)))
+    return [
+        setting(label, ids, listed({k: np.asarray(v, np.float32) for k, v in arrays.items() if v.size}, rows))
+        for label, ids, arrays, rows in parts
+        if ids and any(each.size for each in arrays.values())
+    ]
+
+
+def read_weights(
+    store: Store, build: Build, entries: Catalogue, prefix: str, kinds: tuple[str, ...]
+) -> Weights:
+    """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed."""
+
+    def wanted[T](named: dict[str, T]) -> dict[str, T]:
+        return {name: value for name, value in named.items() if name.startswith(prefix)}
+
+    features = {}
+    if shapes := wanted(build.features):
+        categories = _properties(store, "Category", entries.features.categories, shapes)
+        attributes = _properties(store, "Attribute", entries.features.attributes, shapes)
+        features = {name: np.concatenate((categories[name], attributes[name])) for name in shapes}
+    return Weights(
+        numbers={name: np.array(value, np.float64) for name, value in wanted(build.numbers).items()},
+        nodes=_properties(store, entries.label, entries, wanted(build.nodes)),
+        features=features,
+        edges={
+            relation.type: read_edges(store, relation, entries, "e.build = $build", build=build.build)
+            for relation in build.relations()
+            if relation.source == entries.label and relation.type in kinds
+        },
+    )
+
+
+def read_edges(store: Store, relation: Relation, ids: Ids, where: str = "true", **parameters: Any) -> Edges:
+    """The edges among these nodes."""
+    ends = [np.zeros((2, 0), np.int32)]
+    columns = [np.zeros((len(relation.properties), 0), np.float32)]
+    for sources, table in store.edges(relation, ids.ids, where, **parameters):
+        ends.append(np.stack((sources, ids.of_column(table["target"]))))
+        values = [floats(table[name]) for name in relation.properties]
+        columns.append(np.array(values, np.float32).reshape(-1, len(table)))
+    sources, targets = np.concatenate(ends, axis=1)
+    known = targets >= 0
+    properties = dict(zip(relation.properties, np.concatenate(columns, axis=1)[:, known], strict=True))
+    return Edges.of(sources[known], targets[known], **properties)
+
+
+def _properties(store: Store, label: str, ids: Ids, shapes: dict[str, list[int]]) -> dict[str, Floats]:
+    if not shapes:
+        return {}
+    table = store.nodes(label, list(shapes))
+    places = ids.of_column(table["id"])
+    return {name: _array(table[name], places, len(ids), shape) for name, shape in shapes.items()}
+
+
+def _array(column: "pa.ChunkedArray", places: Any, count: int, shape: list[int]) -> Floats:
+    # The extra last row takes the nodes that are not among the ids.
+    array = np.full((count + 1, *shape), np.nan, np.float32)
+    if not shape:
+        array[places] = floats(column)
+    elif column.null_count < len(column):
+        vectors = column.combine_chunks()
+        array[places[floats(vectors.is_valid()) > 0]] = floats(vectors.flatten()).reshape(-1, *shape)
+    return array[:-1]

@@ -1,0 +1,118 @@
+"""What the store needs from a database, and the statements that both databases share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Protocol
+
+from graphrec.store.schema import Relation, marked
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+type Parameters = Mapping[str, Any]
+type Columns = Mapping[str, list[Any]]
+type Statement = tuple[str, Parameters]
+
+
+class Connection(Protocol):
+    name: str
+    """Where the graph is, fit to print."""
+
+    shared: bool
+    """Whether another process can write while this connection is open."""
+
+    created: bool
+    """Whether opening made a new file."""
+
+    def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
+        """A short answer."""
+
+    def table(self, query: str, parameters: Parameters) -> "pa.Table":
+        """A long answer."""
+
+    def write(self, statements: Sequence[Statement]) -> None:
+        """Run the statements in one transaction."""
+
+    def create_nodes(self, label: str, columns: Columns) -> None: ...
+
+    def create_edges(
+        self, relation: Relation, sources: list[int], targets: list[int], columns: Columns
+    ) -> None:
+        """Create edges between nodes given by their internal ids, in one transaction."""
+
+    def ask(self, query: str, parameters: Parameters, write: bool) -> tuple[list[str], list[list[Any]]]:
+        """The columns and rows of a user's own query, as plain values."""
+
+    def exclusively(self) -> AbstractContextManager[None]:
+        """Wait for other writers, and keep them out until the context ends or this process does."""
+
+    def scrub(self) -> None:
+        """Remove deleted values from the stored bytes, where the database allows it."""
+
+    def discard(self) -> None:
+        """Delete the file that opening made."""
+
+    def close(self) -> None: ...
+
+
+def query_names() -> list[str]:
+    names = (file.name for file in files("graphrec.cypher").iterdir())
+    return sorted(name.removesuffix(".cypher") for name in names if name.endswith(".cypher"))
+
+
+@cache
+def query(name: str) -> str:
+    """The text of `cypher/<name>.cypher`."""
+    return (files("graphrec.cypher") / f"{name}.cypher").read_text(encoding="utf-8")
+
+
+def identifier(name: str) -> str:
+    """Property names come from models and backups, and go into the text of a query."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError(f"{name!r} cannot be the name of a property")
+    return f"`{name}`"
+
+
+def _per_row(columns: Columns, form: str) -> tuple[str, dict[str, Any]]:
+    text = ", ".join(form.format(identifier(name), f"$c{k}[k]") for k, name in enumerate(columns))
+    return text, {f"c{k}": column for k, column in enumerate(columns.values())}
+
+
+def creating_nodes(label: str, columns: Columns) -> Statement:
+    properties, parameters = _per_row(columns, "{}: {}")
+    text = f"UNWIND range(0, $count - 1) AS k CREATE (:{label}:{marked(label)} {{{properties}}})"
+    return text, parameters | {"count": len(columns["id"])}
+
+
+def setting(label: str, ids: list[str], columns: Columns) -> Statement:
+    assignments, parameters = _per_row(columns, "n.{} = {}")
+    text = f"UNWIND range(0, $count - 1) AS k MATCH (n:{marked(label)} {{id: $ids[k]}}) SET {assignments}"
+    return text, parameters | {"count": len(ids), "ids": ids}
+
+
+def creating_edges(relation: Relation, sources: list[int], targets: list[int], columns: Columns) -> Statement:
+    properties, parameters = _per_row(columns, "{}: {}")
+    text = (
+        "UNWIND range(0, $count - 1) AS k "
+        "MATCH (a) WHERE id(a) = $sources[k] MATCH (b) WHERE id(b) = $targets[k] "
+        f"CREATE (a)-[:{relation.type} {{{properties}}}]->(b)"
+    )
+    return text, parameters | {"count": len(sources), "sources": sources, "targets": targets}
+
+
+def deleting_edges(
+    relation: Relation, sources: list[str], where: str = "true", **parameters: Any
+) -> Statement:
+    text = f"UNWIND $ids AS id MATCH {relation.pattern(' {id: id}')} WHERE {where} DELETE e"
+    return text, parameters | {"ids": sources}
+
+
+def deleting_pairs(relation: Relation, sources: list[str], targets: list[str]) -> Statement:
+    text = (
+        f"UNWIND range(0, size($sources) - 1) AS k MATCH {relation.pattern(' {id: $sources[k]}')} "
+        "WHERE b.id = $targets[k] DELETE e"
+    )
+    return text, {"sources": sources, "targets": targets}

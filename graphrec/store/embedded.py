@@ -1,0 +1,227 @@
+"""The connection to Grafeo, in a file or in memory."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from itertools import repeat
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import grafeo
+
+from graphrec.errors import DatabaseError
+from graphrec.store.connection import Columns, Parameters, Statement, query
+from graphrec.store.schema import FORMAT, Relation, marked
+from graphrec.store.state import State
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_READ_ONLY = "This query would change the graph. Ask for that with write=True (--write in the shell)."
+
+
+class Embedded:
+    shared = False
+
+    def __init__(self, path: Path | None, *, read_only: bool, create: bool, timeout: float) -> None:
+        self.name = str(path or "memory")
+        self.created = False
+        # Scrubbing replaces the file, which must not turn a symbolic link into a second copy.
+        self._path, self._timeout = path and path.resolve(), timeout
+        self._held = ExitStack()
+        self._db: Any = None
+        try:
+            with self._translated():
+                self._db = self._open(self._path, read_only, create) if self._path else _empty()
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, path: Path, read_only: bool, create: bool) -> Any:
+        if path.is_dir():
+            raise DatabaseError(f"{self.name} is a folder. A graph is one file, such as films.graph.")
+        if not path.exists() and (read_only or not create):
+            raise DatabaseError(
+                f"There is no graph at {self.name}. Check the path, or load data to make one."
+            )
+        if not path.parent.is_dir():
+            raise DatabaseError(f"Cannot make {self.name}: its folder does not exist.")
+        if not read_only:
+            self._take_turn(path)
+            if not path.exists():
+                self._save(_empty(), path)
+                self.created = True
+        # Opening for writing rewrites the file, so it is checked through a reader first.
+        reader = self._when_free(grafeo.GrafeoDB.open_read_only)
+        with ExitStack() as unless_kept:
+            unless_kept.callback(reader.close)
+            if not (found := reader.execute_cypher(query("state")).to_list()):
+                raise DatabaseError(f"{self.name} is a Grafeo database, but graphrec did not write it.")
+            State.parse(found[0]["state"], self.name)
+            if read_only:
+                unless_kept.pop_all()
+                return reader
+        del reader
+        return self._when_free(grafeo.GrafeoDB)
+
+    def _take_turn(self, path: Path) -> None:
+        """Grafeo's own lock lapses while the file is made or replaced, so writers also hold one beside it."""
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock(f"{path}.lock", timeout=self._timeout, thread_local=False)
+            self._held.enter_context(lock)
+        except Timeout:
+            raise self._locked() from None
+
+    def _when_free(self, opener: Any) -> Any:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                return opener(str(self._path))
+            except grafeo.GrafeoError as error:
+                if "locked" not in str(error).replace(str(self._path), ""):
+                    raise DatabaseError(
+                        f"{self.name} is damaged or is not a graphrec file, and was left untouched ({error})."
+                    ) from None
+                if time.monotonic() >= deadline:
+                    raise self._locked() from None
+                time.sleep(0.05)
+
+    def _locked(self) -> DatabaseError:
+        return DatabaseError(
+            f"{self.name} is locked: another program or handle still had it open after {self._timeout:g} s. "
+            "Close that one, or wait longer with timeout= (--timeout). Handles opened with read_only=True "
+            "can share a file; writers that work side by side need Neo4j."
+        )
+
+    @staticmethod
+    def _save(db: Any, path: Path) -> None:
+        draft = path.with_name(f"{path.name}.draft")
+        draft.unlink(missing_ok=True)
+        shutil.rmtree(f"{draft}.wal", ignore_errors=True)
+        db.save(str(draft))
+        db.close()
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (grafeo.GrafeoError, OSError) as error:
+            raise DatabaseError(f"{self.name}: {error}") from None
+        except BaseException as error:
+            # A Rust panic is no Exception, and its class cannot be imported.
+            if type(error).__name__ == "PanicException":
+                raise DatabaseError(f"The embedded engine failed on this query: {error}") from None
+            raise
+
+    def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
+        with self._translated():
+            return list(self._db.execute_cypher(query, dict(parameters)).to_list())
+
+    def table(self, query: str, parameters: Parameters) -> "pa.Table":
+        with self._translated():
+            return self._db.execute_cypher(query, dict(parameters)).to_arrow()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Any]:
+        with self._translated():
+            transaction = self._db.begin_transaction()
+            try:
+                yield transaction
+            finally:
+                if transaction.is_active:
+                    transaction.rollback()
+
+    def write(self, statements: Sequence[Statement]) -> None:
+        with self._transaction() as transaction:
+            for text, parameters in statements:
+                transaction.execute_cypher(text, {name: _exact(value) for name, value in parameters.items()})
+            transaction.commit()
+
+    def create_nodes(self, label: str, columns: Columns) -> None:
+        with self._translated():
+            self._db.batch_create_nodes_with_props([label, marked(label)], list(_maps(columns)))
+
+    def create_edges(
+        self, relation: Relation, sources: list[int], targets: list[int], columns: Columns
+    ) -> None:
+        with self._translated():
+            self._db.batch_create_edges(list(zip(sources, targets, repeat(relation.type), _maps(columns))))
+
+    def ask(self, query: str, parameters: Parameters, write: bool) -> tuple[list[str], list[list[Any]]]:
+        with self._transaction() as transaction:
+            if not write:
+                self._refuse_schema_change(query, parameters)
+            try:
+                result = transaction.execute_cypher(query, dict(parameters))
+            except grafeo.GrafeoError as error:
+                if "read-only" in str(error).lower():
+                    raise DatabaseError(_READ_ONLY) from None
+                raise
+            if write:
+                transaction.commit()
+            elif any(result.counters.values()):
+                raise DatabaseError(_READ_ONLY)
+            names = list(result.columns)
+            return names, [[_plain(row[name]) for name in names] for row in result.to_list()]
+
+    def _refuse_schema_change(self, query: str, parameters: Parameters) -> None:
+        """A rollback does not undo one, and it is the one kind of valid query that has no plan."""
+        if not query.lstrip().upper().startswith("SHOW"):
+            try:
+                self._db.explain_cypher(query, dict(parameters))
+            except grafeo.GrafeoError as error:
+                if "Schema commands" in str(error):
+                    raise DatabaseError(_READ_ONLY) from None
+
+    def exclusively(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def scrub(self) -> None:
+        if self._path:
+            with self._translated():
+                self._save(self._db, self._path)
+                self._db = self._when_free(grafeo.GrafeoDB)
+
+    def discard(self) -> None:
+        if self._path:
+            self._db.close()
+            self._path.unlink()
+
+    def close(self) -> None:
+        with self._held, self._translated():
+            if self._db is not None:
+                self._db.close()
+
+
+def _empty() -> Any:
+    db = grafeo.GrafeoDB()
+    db.create_property_index("id")
+    db.create_node(["Graph", marked("Graph")], {"id": "graphrec", "format": FORMAT})
+    return db
+
+
+def _maps(columns: Columns) -> Iterator[dict[str, Any]]:
+    if not columns:
+        return repeat({})
+    return map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True)))
+
+
+def _exact(value: Any) -> Any:
+    """Grafeo takes a list of floats for a single-precision vector, unless it also holds a null."""
+    return [*value, None] if isinstance(value, list) and value and isinstance(value[0], float) else value
+
+
+def _plain(value: Any) -> Any:
+    """Nodes and edges become maps of their properties, as they do on Neo4j."""
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, dict):
+        inner = ("_id", "_labels", "_type", "_source", "_target") if "_id" in value else ()
+        return {key: _plain(each) for key, each in value.items() if key not in inner}
+    return value

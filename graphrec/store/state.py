@@ -1,0 +1,54 @@
+"""The settings and bookkeeping on the graph's one `Graph` node."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from graphrec.errors import DatabaseError
+from graphrec.store.schema import FORMAT
+
+
+@dataclass(frozen=True)
+class State:
+    format: int = FORMAT
+
+    changes: dict[str, int] = field(default_factory=dict)
+    """A counter for each label and relationship type, which moves whenever those are written."""
+
+    position: int = 0
+    """The next free place in the order of input, which settles equal times."""
+
+    unfinished: list[str] = field(default_factory=list)
+    """Loads and other writes that began and did not end."""
+
+    urls: dict[str, Any] = field(default_factory=dict)
+    """The fields of `UrlRules`."""
+
+    exclude: list[str] = field(default_factory=list)
+    """Patterns of pages that the owner keeps private."""
+
+    key: str = ""
+    """The fingerprint of the key that visitors are hashed with."""
+
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Settings for later builds, by model."""
+
+    @classmethod
+    def parse(cls, properties: dict[str, Any], where: str) -> "State":
+        if properties.get("format") != FORMAT:
+            raise DatabaseError(
+                f"{where} has format {properties.get('format')}, and this graphrec reads format {FORMAT}. "
+                "It was left untouched. Upgrade graphrec to open it."
+            )
+        stored = [(f.name, f.type, properties[f.name]) for f in fields(cls) if f.name in properties]
+        return cls(
+            **{name: value if kind in (int, str) else json.loads(value) for name, kind, value in stored}
+        )
+
+    def properties(self) -> dict[str, int | str]:
+        return {
+            k: v if isinstance(v, int | str) else json.dumps(v, sort_keys=True) for k, v in vars(self).items()
+        }
+
+    def stamp(self, *names: str) -> tuple[int, ...]:
+        return tuple(self.changes.get(name, 0) for name in names)
