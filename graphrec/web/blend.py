@@ -14,7 +14,7 @@ from graphrec.web.evidence import COLUMNS, MEMORY, Walker
 from graphrec.web.page_similarity import page_edges, with_new_pages
 from graphrec.web.rows import Rows, stacked
 from graphrec.web.scorer import Scorer
-from graphrec.web.signals import BRANCH, INPUTS, VECTOR, Signals, signals
+from graphrec.web.signals import INPUTS, Signals, signals
 from graphrec.web.training import Examples, train
 from graphrec.web.usage import learn_usage, nearby
 
@@ -39,8 +39,8 @@ class BlendSettings:
     """Whether recent sessions count for more."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.candidates, Integral) or not 10 <= self.candidates <= 500:
-            raise InputError(f"candidates must be a whole number from 10 to 500, not {self.candidates!r}.")
+        if not isinstance(self.candidates, Integral) or not 10 <= self.candidates <= 200:
+            raise InputError(f"candidates must be a whole number from 10 to 200, not {self.candidates!r}.")
         for name in ("hierarchy", "text", "links", "time"):
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
@@ -136,10 +136,7 @@ class Blend:
             return stacked(map_blocks(_rank_block, count, _BLOCK, self, visits, allowed, n, repeats))
         picks, scores = np.empty((count, n), np.int32), np.empty((count, n), np.float32)
         starts, wanted = visits.starts.tolist(), max(self._candidates, 2 * n)
-        try:
-            walker = self._idle.pop()
-        except IndexError:
-            walker = Walker(self._signals)
+        walker = self._walker()
         for at in range(count):
             pages, table = walker.tabulate(
                 visits.pages[starts[at] : starts[at + 1]], allowed, repeats, wanted
@@ -149,24 +146,27 @@ class Blend:
         return Ranking(picks, scores)
 
     def explain(self, visit: Sessions, page: int) -> list[Contribution]:
-        walker, only = Walker(self._signals), np.arange(len(self._signals.traits)) == page
-        _, table = walker.tabulate(visit.pages, only, True, 1)
-        if not len(table):
-            return []
-        last, previous = int(visit.pages[-1]), int(visit.pages[-2:][0])
-        compared = {VECTOR: last, BRANCH: last, BRANCH + 1: previous}
+        walker = self._walker()
         terms: defaultdict[tuple[str, int], float] = defaultdict(float)
-        for input, amount in enumerate(self._scorer.terms(table[0]).tolist()):
-            if amount:
-                for via, share in walker.sources(page, input) or [(compared.get(input, -1), 1)]:
-                    terms[INPUTS[input].kind, via] += amount * share
-        return [Contribution(kind, amount, via) for (kind, via), amount in terms.items()]
+        row, sources = walker.trace(visit.pages, page)
+        amounts = self._scorer.terms(row).tolist()
+        for input, via, share in sources:
+            terms[INPUTS[input].kind, via] += amounts[input] * share
+        self._idle.append(walker)
+        return [Contribution(kind, amount, via) for (kind, via), amount in terms.items() if amount]
 
     def similar(self, page: int) -> tuple[Ints, Floats]:
         """Pages like this one, in no order: the mean of page similarity and of being visited together."""
         alike, together = (_row(edges, page, len(self._signals.traits)) for edges in self._neighbours)
         both = alike.plus(together.over(together.values.max(initial=0, keepdims=True)))
         return both.columns, both.values / 2
+
+    def _walker(self) -> Walker:
+        """One that no other thread is using. The caller puts it back."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Walker(self._signals)
 
 
 def _rank_block(

@@ -74,12 +74,19 @@ class Walker:
         _describe(visit, found, *self._pages, marks, self._centre, table)
         return found[:count], np.log(table, table)
 
-    def sources(self, page: int, input: int) -> list[tuple[int, float]]:
-        """The pages of the latest visit that gave a candidate this input, each with its share."""
-        notes = self._notes[: self._size]
-        own = np.flatnonzero((notes[:, 0] == page) & (notes[:, 1] == input))
-        shares = self._amounts[own] / self._amounts[own].sum()
-        return list(zip(notes[own, 2].tolist(), shares.tolist(), strict=True))
+    def trace(self, visit: Ints, page: int) -> tuple[Floats, list[tuple[int, int, float]]]:
+        """One page's row, and where it came from: an input, a page of the visit or -1, and its share."""
+        only = np.zeros(len(self._marks), bool)
+        only[page] = True
+        _, table = self.tabulate(visit, only, True, 1)
+        if not len(table):
+            return np.zeros(COLUMNS), []
+        own = np.flatnonzero(self._notes[: self._size, 0] == page)
+        (_, inputs, vias), amounts = self._notes[own].T, self._amounts[own]
+        shares = amounts / np.bincount(inputs, amounts)[inputs]
+        compared = {VECTOR: int(visit[-1]), BRANCH: int(visit[-1]), BRANCH + 1: int(visit[-2:][0])}
+        described = [(input, compared.get(input, -1), 1.0) for input in range(VECTOR, len(INPUTS))]
+        return table[0], [*zip(inputs.tolist(), vias.tolist(), shares.tolist(), strict=True), *described]
 
 
 # In these kernels `marks` holds a number for each page, and is all zeros between calls.

@@ -43,10 +43,18 @@ class Hierarchy:
     def branches(self, depth: int) -> Ints:
         """For each page, a branch that it lies under at each of the top levels; -1 below its deepest."""
         levels = self._depths[self._lengths.columns] - 1
-        table = np.full((self._lengths.height, min(depth, self._depths.max(initial=0))), -1, np.int32)
+        table = np.full((self._lengths.height, min(depth, int(self._depths.max(initial=0)))), -1, np.int32)
         top = levels < depth
         np.maximum.at(table, (self._lengths.rows[top], levels[top]), self._lengths.columns[top])
         return table
+
+    def successors(self) -> Rows:
+        """The three pages that follow each page in the sorted tree, as "part-2" follows "part-1"."""
+        leaves, count = self._leaves, self._lengths.height
+        rows = np.concatenate([leaves[:-gap] for gap in (1, 2, 3)])
+        columns = np.concatenate([leaves[gap:] for gap in (1, 2, 3)])
+        values = np.concatenate([np.full(len(leaves[gap:]), gap**-2) for gap in (1, 2, 3)])
+        return Rows.of(rows, columns, values, count, count).strongest(10)
 
     def near(self, pages: Ints, reach: int) -> tuple[Ints, Ints]:
         """Pairs of one of these pages and a page at most `reach` leaves from it in the sorted tree."""

@@ -18,8 +18,14 @@ _POSTINGS = 100
 
 
 def total_similarity(content: Floats, topic: Floats, hops: Floats, content_weight: float) -> Floats:
-    """Eq. 3 and 4: the weighted mean of content and topic, over the length of the path (0 for none)."""
-    return np.where(hops > 0, (content_weight * content + (1 - content_weight) * topic) / hops.clip(1), 0)
+    """Eq. 3 and 4: the weighted mean of content and topic, over the length of the path (0 for none).
+
+    Content is NaN for a page loaded since the build. Topic then stands alone, with a floor for bare links.
+    """
+    mean = np.where(
+        np.isnan(content), topic.clip(0.1), content_weight * content + (1 - content_weight) * topic
+    )
+    return np.where(hops > 0, mean / hops.clip(1), 0)
 
 
 def page_similarity(site: Site, a: Ints, b: Ints, content_weight: float = 0.5, link_limit: int = 4) -> Floats:
@@ -40,20 +46,23 @@ def page_edges(site: Site, neighbours: int, content_weight: float = 0.5, link_li
 
 
 def with_new_pages(built: Edges, site: Site, new: Mask, neighbours: int) -> Edges:
-    """The built edges, and edges to and from pages loaded since, by hierarchy and direct links alone."""
+    """The built edges, and edges to and from pages loaded since, by hierarchy and direct links alone.
+
+    A page that is not linked directly counts as two links away.
+    """
     if not new.any():
         return built
     hierarchy, links = Hierarchy(site.places), Rows.along(site.links, 1, len(site))
     a, b = hierarchy.near(np.flatnonzero(new), (neighbours + 1) // 2)
     near = Rows.of(np.append(a, b), np.append(b, a), 1, len(site), len(site))
     pairs = near.plus(links.where(new[links.rows] | new[links.columns]))
-    pairs = pairs.where(pairs.rows != pairs.columns)
     a, b = pairs.rows, pairs.columns
-    linked = links.at(a, b) > 0
-    # A link is evidence even where the hierarchy offers none, and an unlinked neighbour counts as two away.
-    topic = np.maximum(hierarchy.similarity(a, b), 0.1 * linked)
-    hops = np.where(linked | (len(links.columns) == 0), 1.0, 2.0)
-    fresh = Edges.of(a, b, weight=topic / hops, content=np.zeros(len(a)), topic=topic, hops=hops)
+    topic, linked = hierarchy.similarity(a, b), links.at(a, b) > 0
+    keep = (a != b) & (linked | (topic > 0))
+    topic, hops = topic[keep], np.where(linked[keep] | (len(links.columns) == 0), 1.0, 2.0)
+    content = np.full(len(topic), np.nan)
+    weight = total_similarity(content, topic, hops, 0)
+    fresh = Edges.of(a[keep], b[keep], weight=weight, content=content, topic=topic, hops=hops)
     return joined([built, fresh])
 
 

@@ -30,7 +30,7 @@ def edit_distance(left: Sessions, a: Ints, right: Sessions, b: Ints, similar: Ro
 
 def levenshtein_similarity(distances: Floats, lengths_a: Ints, lengths_b: Ints) -> Floats:
     """Eq. 7."""
-    return 1 - distances / np.maximum(lengths_a, lengths_b).clip(1)
+    return np.asarray(1 - distances / np.maximum(lengths_a, lengths_b).clip(1))
 
 
 def session_similarity(levenshtein: Floats, cosine: Floats, levenshtein_weight: float) -> Floats:

@@ -32,6 +32,8 @@ def _edge(name: str, kind: str, scale: float, prior: float, promise: float, fade
     ]
 
 
+# The kernels in evidence.py and scorer.py compile this table in, and numba does not notice a change to it:
+# delete __pycache__ after one.
 INPUTS = (
     *_edge("move", "move", 100, 0.6, 1, 0.25),
     *_edge("skip", "skip", 100, 0.1, 0.5, 0.5),
@@ -40,6 +42,7 @@ INPUTS = (
     *_edge("link back", "link", 20, 0.05, 0.003, 0.3),
     *_edge("text", "text", 20, 0.3, 0.02, 0.3),
     *_edge("topic", "topic", 20, 0.1, 0.03, 0.3),
+    *_edge("next in the hierarchy", "topic", 20, 0.1, 0.02, 0.3),
     Input("recent moves from the last page", "move", 3, 0.2, 0.01),
     Input("moves after the last two pages", "context", 3, 0.5, 0.1),
     Input("votes of similar sessions", "sessions", 10, 0.2, 0.03),
@@ -58,10 +61,9 @@ INPUTS = (
     Input("share of views that were returns", "popularity", 10, 0),
     Input("traffic of the pages that link to it", "popularity", 1, 0),
     Input("links to it", "popularity", 1, 0),
-    Input("share of views that were exits", "popularity", 5, 0),
 )
-RELATIONS = 7
-RECENT_MOVES, CONTEXT, VOTES, SEEN, LATELY, IS_LAST, _, VECTOR, _, BRANCH, _, TRAITS = range(21, 33)
+RELATIONS = 8
+RECENT_MOVES, CONTEXT, VOTES, SEEN, LATELY, IS_LAST, _, VECTOR, _, BRANCH, _, TRAITS = range(24, 36)
 PAGE_TRAITS = len(INPUTS) - TRAITS
 
 SITUATION = 7
@@ -116,18 +118,18 @@ def signals(weights: Weights, sessions: Sessions, site: Site, time: bool) -> Sig
         returns / (views + 3),
         total((onward / (links.sums() + 1))[links.rows], links.columns),
         total(links.values, links.columns),
-        (views - onward) / (views + 3),
     ]
     traits = [amounts * input.scale for amounts, input in zip(own, INPUTS[TRAITS:], strict=True)]
     traits += [views, traits[4], 10 * total(after == pages) / (onward + 3), links.sums()]
+    hierarchy = Hierarchy(site.places)
     return Signals(
-        _interleaved(_relations(weights, sessions, links, views, onward)),
+        _interleaved([*_relations(weights, sessions, links, views, onward), hierarchy.successors()]),
         offsets(pages, count),
         np.column_stack((places.astype(np.int32), before, after)).take(order, axis=0),
         trail,
         (1 + np.column_stack(traits)).astype(np.float32),
         np.ascontiguousarray(np.rint(VECTOR_LENGTH * np.nan_to_num(weights.nodes["page_vector"])), np.int8),
-        Hierarchy(site.places).branches(_DEPTH),
+        hierarchy.branches(_DEPTH),
         20 * time / len(trail),
     )
 
@@ -140,7 +142,7 @@ def _relations(weights: Weights, sessions: Sessions, links: Rows, views: Ints, o
 
     def along(kind: str, name: str) -> Rows:
         rows = Rows.along(edges[kind], edges[kind].properties.get(name, np.zeros(0)), count)
-        return rows if rows.values.all() else rows.where(rows.values > 0)
+        return rows if (rows.values > 0).all() else rows.where(rows.values > 0)
 
     # Where a page has more links than there are candidates, those to popular or new pages come first.
     appeal = 1 + 0.1 * np.where(np.isnan(built_views), 1, np.log1p(views) / np.log1p(views.max(initial=1)))

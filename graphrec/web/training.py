@@ -40,6 +40,7 @@ def train(examples: Examples) -> Scorer:
     if count < _FEWEST:
         units = np.zeros(UNITS, np.float32)
         return Scorer(_PRIOR[: len(INPUTS)], np.zeros(len(_PRIOR) * UNITS, np.float32), units, units)
+    examples = examples._replace(tables=examples.tables[:, : examples.counts.max()])
     cut = count - min(count // 5, 4000)
     # How BLAS splits a sum depends on its threads, and results must not.
     with threadpool_limits(1, "blas"):

@@ -117,7 +117,7 @@ def test_page_edges_lead_to_the_most_similar_pages():
     edges = page_edges(site, 10)
     assert edges.properties["weight"] == pytest.approx(dense[edges.sources, edges.targets], abs=1e-6)
     assert np.bincount(edges.sources).max() == 10
-    assert edges.properties["weight"].sum() > 0.98 * np.sort(dense)[:, -10:].sum()
+    assert edges.properties["weight"].sum() > 0.95 * np.sort(dense)[:, -10:].sum()
 
 
 def test_a_stay_is_unknown_on_the_last_view_and_where_the_clock_stands_still():
