@@ -91,14 +91,16 @@ def _slices(sessions: Sessions) -> list[tuple[int, Ints]]:
 def _as_of(site: Site, past: Sessions, sessions: Sessions) -> Site:
     """The site without the links that only later sessions' referrers revealed: they give the answer away.
 
-    Links are taken for referrers if their source has no text and visitors followed most such links.
+    Visitors follow nearly every link that is known from a referrer, and far fewer of those in the HTML,
+    which a page with no text does not have.
     """
     sources, targets = site.links.sources, site.links.targets
-    unread = ~np.array([bool(text) for text in site.texts], bool)[sources]
-    if not unread.any():
+    if not len(sources):
         return site
     ever, before = (nearby(known, len(site)).at(sources, targets) > 0 for known in (sessions, past))
-    keep = ~unread | before | ~ever | (ever[unread].mean() < 0.5)
+    unread = ~np.array([bool(text) for text in site.texts])[sources]
+    referred = (ever.mean() > 0.8) | (unread & (2 * ever[unread].sum() > unread.sum()))
+    keep = before | ~(ever & referred)
     return replace(site, links=Edges(sources[keep], targets[keep]))
 
 

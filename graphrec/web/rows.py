@@ -97,7 +97,8 @@ class Rows(NamedTuple):
 
     def times(self, other: "Rows", best_path: bool = False) -> "Rows":
         """The matrix product, with unsorted columns. With `best_path`, the largest term replaces the sum."""
-        room = min(int(np.diff(other.starts)[self.columns].sum()), self.height * other.width)
+        terms = other.starts[self.columns + 1] - other.starts[self.columns]
+        room = min(int(terms.sum()), self.height * other.width)
         starts, columns = np.zeros(self.height + 1, np.int64), np.empty(room, np.int32)
         product = Rows(starts, columns, np.empty(room, np.float32), other.width)
         _multiply(self, other, best_path, np.zeros(other.width, np.int64), product)
