@@ -19,6 +19,9 @@ _ROUND = 100
 _ROUNDS = 25
 _PATIENCE = 4
 _PRIOR = np.array([input.prior for input in INPUTS] + [0] * SITUATION, np.float32)
+_BLIND = 3
+"""This many examples of a batch hide the site, so that moves keep their weight where it would explain them."""
+_USAGE = np.array([input.kind not in ("link", "text", "topic") for input in INPUTS] + [True] * SITUATION)
 
 
 class Examples(NamedTuple):
@@ -72,7 +75,7 @@ class _Network:
         return -float(np.log(chances[np.arange(len(batch)), examples.answers[batch]] + 1e-9).sum())
 
     def gradient(self, examples: Examples, batch: Ints) -> Floats:
-        inputs, units, errors = self._forward(examples, batch)
+        inputs, units, errors = self._forward(examples, batch, _BLIND)
         errors[np.arange(len(batch)), examples.answers[batch]] -= 1
         errors = errors.ravel() / len(batch)
         back = (units > 0) * errors[:, None]
@@ -81,8 +84,10 @@ class _Network:
             (back.sum(axis=0) * self.output, errors @ units, errors @ inputs, hidden.ravel())
         )
 
-    def _forward(self, examples: Examples, batch: Ints) -> tuple[Floats, Floats, Floats]:
-        inputs = examples.tables[batch].astype(np.float32).reshape(-1, len(self.means)) - self.means
+    def _forward(self, examples: Examples, batch: Ints, blind: int = 0) -> tuple[Floats, Floats, Floats]:
+        tables = examples.tables[batch].astype(np.float32)
+        tables[:blind] *= _USAGE
+        inputs = tables.reshape(-1, len(self.means)) - self.means
         units = np.maximum(inputs @ self.hidden + self.biases, 0)
         scores = (units @ self.output + inputs @ (_PRIOR + self.direct)).reshape(len(batch), -1)
         scores[np.arange(scores.shape[1]) >= examples.counts[batch, None]] = -np.inf

@@ -7,6 +7,9 @@ from functools import cache
 import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import settings as trials
+from hypothesis import strategies as st
 from web.sites import generated, sessions_of, site_of
 
 from graphrec.errors import InputError
@@ -209,3 +212,24 @@ def test_the_navigation_graph_scores_the_likeliest_path():
     ranking = NavigationGraph(SESSIONS, SITE, window=2).rank(sessions_of([[1, 5, 20]]), EVERY, 8, False)
     chances = sorted((np.exp(-cost) for page, cost in costs.items() if page not in (1, 5, 20)), reverse=True)
     assert ranking.scores[0] == pytest.approx(chances[:8])
+
+
+PAGE = st.integers(0, 5)
+
+
+@pytest.mark.parametrize("name", ["blend", "hybrid"])
+@trials(max_examples=25)
+@given(
+    visits=st.lists(st.lists(PAGE, max_size=5), max_size=6),
+    texts=st.lists(st.sampled_from(["", "!", "a", "a b"]), min_size=6, max_size=6),
+    places=st.lists(st.sampled_from([(), ((),), (("a",),), (("a", "b"), ("c",))]), min_size=6, max_size=6),
+    links=st.lists(st.tuples(PAGE, PAGE), max_size=8),
+    n=st.sampled_from([0, 1, 100]),
+)
+def test_any_small_site_gives_finite_scores_that_its_reasons_add_up_to(name, visits, texts, places, links, n):
+    model = build(name, sessions_of(visits), site_of(6, texts, places, links))
+    ranking = model.rank(sessions_of(visits), np.ones(6, bool), n, True)
+    assert ranking.picks.shape == (len(visits), n)
+    for at, place in np.argwhere(ranking.picks[:, :2] >= 0):
+        terms = model.explain(sessions_of([visits[at]]), ranking.picks[at, place])
+        assert sum(term.amount for term in terms) == pytest.approx(ranking.scores[at, place], abs=1e-4)
