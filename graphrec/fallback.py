@@ -26,14 +26,14 @@ class Fallback:
     def __init__(self, counts: Floats, memberships: Callable[[], Edges]) -> None:
         """`memberships` lead from entries to their categories."""
         logs = np.log1p(np.nan_to_num(counts))
-        self._popularity = (logs / logs.max(initial=1) / 3).astype(np.float32)
-        self._by_popularity = np.argsort(-self._popularity, kind="stable")
+        self.popularity = (logs / logs.max(initial=1) / 3).astype(np.float32)
+        self._by_popularity = np.argsort(-self.popularity, kind="stable")
         self._read_memberships = memberships
 
     @cached_property
     def _memberships(self) -> tuple[Edges, Ints]:
         edges = self._read_memberships()
-        return edges, offsets(edges.sources, len(self._popularity))
+        return edges, offsets(edges.sources, len(self.popularity))
 
     def _affinity(self, entries: Ints, likings: Floats) -> Floats | None:
         edges, starts = self._memberships
@@ -42,7 +42,7 @@ class Fallback:
             return None
         votes = np.repeat(likings / len(entries), np.diff(bounds))
         tastes = np.bincount(edges.targets[rows], votes, edges.targets.max() + 1)
-        totals = np.bincount(edges.sources, tastes[edges.targets], len(self._popularity))
+        totals = np.bincount(edges.sources, tastes[edges.targets], len(self.popularity))
         return np.asarray(totals / np.diff(starts).clip(min=1) * 2 / 3, np.float32)
 
     def fill(self, ranking: Ranking, evidence: Evidence, allowed: Mask, repeats: bool) -> Ints:
@@ -57,7 +57,7 @@ class Fallback:
             free[picks[:filled]] = False
             if not repeats:
                 free[evidence.entries[rows]] = False
-            affinity, values = self._affinity(evidence.entries[rows], likings[rows]), self._popularity
+            affinity, values = self._affinity(evidence.entries[rows], likings[rows]), self.popularity
             if affinity is None:
                 more = self._by_popularity[free[self._by_popularity]][: len(picks) - filled]
             else:
@@ -78,5 +78,5 @@ class Fallback:
         amounts = np.repeat(likings, np.diff(bounds)) * 2 / 3 / max(len(entries) * len(own), 1)
         shared = np.isin(edges.targets[rows], own)
         terms = zip(amounts[shared].tolist(), edges.sources[rows[shared]].tolist(), strict=True)
-        popularity = Contribution("popularity", float(self._popularity[entry]))
+        popularity = Contribution("popularity", float(self.popularity[entry]))
         return [*(Contribution("category", amount, via) for amount, via in terms), popularity]

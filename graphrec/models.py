@@ -64,7 +64,7 @@ def _htcf(name: str, **fixed: float) -> Method:
 
 JOINT = Method("joint", "ratings.joint", "JointSettings", "rating_", ("COVARIES_WITH",))
 WALK = Method("walk", "ratings.walk", "WalkSettings", "walk_", ("SIMILAR_TO",))
-BLEND = Method("blend", "web.blend", "BlendSettings", "page_", ("SIMILAR_TO", "LEADS_TO"))
+BLEND = Method("blend", "web.blend", "BlendSettings", "page_", ("SIMILAR_TO", "LEADS_TO", "VISITED_WITH"))
 TWO_LAYER = Method("two-layer", "web.two_layer", "TwoLayerSettings", "page_", ("SIMILAR_TO",))
 PAPER = {
     method.name: method

@@ -1,6 +1,7 @@
 """Checks the arguments of a query."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -47,3 +48,16 @@ def rated_items(history: Any) -> list[tuple[Any, float]]:
         if rating is not None and (not isinstance(rating, Real) or abs(float(rating)) > 1e30):
             raise InputError(f"The rating of {item!r} in the history must be a number, not {rating!r}.")
     return [(item, float("nan" if rating is None else rating)) for item, rating in pairs]
+
+
+def typed_history(typed: Iterable[str]) -> dict[str, float | None]:
+    """A history from the shell or a URL, where each entry is ITEM or ITEM=RATING."""
+    history: dict[str, float | None] = {}
+    for each in typed:
+        item, rating = each, None
+        with suppress(ValueError):
+            name, value = each.rsplit("=", 1)
+            item, rating = name, float(value)
+        history.pop(item, None)
+        history[item] = rating
+    return history

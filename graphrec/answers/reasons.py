@@ -20,6 +20,7 @@ _ALONE = {
         "popularity": "it is often visited",
         "sessions": "similar visits went there",
         "repeat": "you have already seen it",
+        "together": "it is often seen along with this visit's pages",
     },
 }
 _BETWEEN_ITEMS = {
@@ -32,7 +33,10 @@ _FROM_PAGE = {
     "move": "visitors go there from {}",
     "skip": "visitors reach it a few steps from {}",
     "context": "visitors who came the same way to {} went there",
-    "link": "{} links to it",
+    "together": "it is often seen along with {}",
+    "sessions": "similar visits went there after {}",
+    "repeat": "you have already seen it",
+    "link": "it is linked with {}",
     "text": "its text is like that of {}",
     "topic": "it is filed near {}",
     "content": "it is similar to {}",

@@ -1,11 +1,11 @@
 """`recommend`, `similar` and `predict`."""
 
-from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option
 
 import graphrec
+from graphrec.answers.question import typed_history
 from graphrec.cli.options import (
     DEFAULT_DB,
     As,
@@ -55,7 +55,7 @@ def recommend(
     form: As = Format.table,
 ) -> None:
     """Recommend items for a user or a history, or the next page for a session, and say why."""
-    who = given(user=user, history=_history(history), session=session, mode=mode, window=window)
+    who = given(user=user, history=typed_history(history) if history else None, session=session, mode=mode, window=window)
     if everyone == bool(who):
         raise InputError("Say who it is for, with one of --user, --history, --session and --all.")
     wanted = given(n=n, category=category, allow=allow, deny=deny, repeats=repeats, diversity=diversity)
@@ -65,18 +65,6 @@ def recommend(
         else:
             results = graph.recommend(**who, **wanted)
             show(results.COLUMNS, results.rows(), form)
-
-
-def _history(typed: list[str] | None) -> dict[str, float | None] | None:
-    history: dict[str, float | None] = {}
-    for each in typed or ():
-        item, rating = each, None
-        with suppress(ValueError):
-            name, value = each.rsplit("=", 1)
-            item, rating = name, float(value)
-        history.pop(item, None)
-        history[item] = rating
-    return history or None
 
 
 def similar(
@@ -119,6 +107,6 @@ def predict(
         if pairs is not None:
             show_frame(graph.predict_many(pairs), form)
         elif item is not None:
-            rating = graph.predict(user, item, time, history=_history(history))
+            rating = graph.predict(user, item, time, history=typed_history(history) if history else None)
             row = user, item, float(rating), rating.source, list(map(str, rating.reasons))
             show(("user", "item", "prediction", "source", "reasons"), [row], form)

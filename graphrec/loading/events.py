@@ -67,7 +67,7 @@ def _merged(events: pd.DataFrame, stored: pd.DataFrame, existing: str) -> tuple[
             "(--existing in the shell), or give new sessions new ids."
         )
     # A session that already ends with these events has had them appended.
-    wanted = stored["session"].map(events[untimed].groupby("session").size()).fillna(0)
+    wanted = events.loc[untimed, "session"].value_counts().reindex(stored["session"], fill_value=0).to_numpy()
     tails = stored[stored.groupby("session").cumcount(ascending=False) < wanted]
     appended = events["session"].isin(differing(events[untimed], tails))
     return stored, events[np.where(untimed, appended, beyond(events, stored, ["session", "page", "time"]))]

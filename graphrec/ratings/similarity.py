@@ -134,8 +134,8 @@ def _push(heaps: Ints, floors: Floats, item: int, other: int, steps: float) -> N
     """Replace the worst neighbour in the item's heap. A key orders by similarity, then by lower index."""
     key, size, at = np.int64(steps) << 32 | _LAST - other, heaps.shape[1] - 1, 0
     if key > heaps[item, 0]:
-        while (child := 2 * at + 1) < size:
-            child += heaps[item, child + 1] < heaps[item, child]
+        while 2 * at + 1 < size:
+            child = 2 * at + 1 + (heaps[item, 2 * at + 2] < heaps[item, 2 * at + 1])
             if heaps[item, child] >= key:
                 break
             heaps[item, at], at = heaps[item, child], child

@@ -24,7 +24,9 @@ _READ_ONLY = "This query would change the graph. Ask for that with write=True (-
 class Embedded:
     shared = False
 
-    def __init__(self, path: Path | None, *, read_only: bool, create: bool, timeout: float) -> None:
+    def __init__(self, path: Path | None, *, read_only: bool, create: bool, timeout: float, copy: bool = False) -> None:
+        """With `copy`, a reader takes the graph into memory and lets go of the file at once."""
+        self._reader = grafeo.GrafeoDB.open_in_memory if copy else grafeo.GrafeoDB.open_read_only
         self.name = str(path or "memory")
         self.created = False
         # Scrubbing replaces the file, which must not turn a symbolic link into a second copy.
@@ -53,7 +55,7 @@ class Embedded:
                 self._save(_empty(), path)
                 self.created = True
         # Opening for writing rewrites the file, so it is checked through a reader first.
-        reader = self._when_free(grafeo.GrafeoDB.open_read_only)
+        reader = self._when_free(self._reader)
         with ExitStack() as unless_kept:
             unless_kept.callback(reader.close)
             if not (found := reader.execute_cypher(query("state")).to_list()):

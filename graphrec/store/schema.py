@@ -75,6 +75,7 @@ BUILT = {
     "Page": (
         Relation("Page", "SIMILAR_TO", "Page"),
         Relation("Page", "LEADS_TO", "Page"),
+        Relation("Page", "VISITED_WITH", "Page"),
         Relation("Session", "SIMILAR_TO", "Session"),
     ),
 }

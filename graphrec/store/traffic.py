@@ -34,14 +34,13 @@ class Traffic:
         """The site, with the links and sizes that these views add."""
         pages, referrers, links = self.sessions.pages[views], self.referrers[views], self.published.links
         followed = (referrers >= 0) & (referrers != pages)
-        keys = np.union1d(
-            links.sources.astype(np.int64) << 32 | links.targets,
-            referrers[followed].astype(np.int64) << 32 | pages[followed],
-        )
+        own = links.sources.astype(np.int64) << 32 | links.targets
+        keys = np.union1d(own, referrers[followed].astype(np.int64) << 32 | pages[followed])
+        links = Edges.of(keys >> 32, keys & 0xFFFFFFFF, referred=(~np.isin(keys, own)).astype(np.float32))
         logged = np.full(len(self.published), np.nan)
         np.fmax.at(logged, pages, self.sizes[views])
         sizes = np.where(np.isnan(self.published.sizes), logged, self.published.sizes)
-        return replace(self.published, links=Edges.of(keys >> 32, keys & 0xFFFFFFFF), sizes=sizes)
+        return replace(self.published, links=links, sizes=sizes)
 
 
 def read_traffic(store: Store, pages: Catalogue) -> Traffic:

@@ -68,7 +68,7 @@ def fit(sessions: Sessions, site: Site, settings: BlendSettings) -> Weights:
     parts: list[Examples] = []
     for first, rows in _slices(sessions):
         past = sessions.of(np.arange(first))
-        graph = signals(built(past), past, _as_of(site, past, sessions), settings.time)
+        graph = signals(built(past), past, _as_of(site, past), settings.time)
         shared = graph, sessions, rows, settings.candidates
         parts += map_blocks(_examples, len(rows), _BLOCK, *shared, label="Next-page examples")
     examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
@@ -88,19 +88,13 @@ def _slices(sessions: Sessions) -> list[tuple[int, Ints]]:
     return list(zip(firsts.tolist(), np.split(rows, np.searchsorted(owners[rows], firsts))[1:], strict=True))
 
 
-def _as_of(site: Site, past: Sessions, sessions: Sessions) -> Site:
-    """The site without the links that only later sessions' referrers revealed: they give the answer away.
-
-    Visitors follow nearly every link that is known from a referrer, and far fewer of those in the HTML,
-    which a page with no text does not have.
-    """
+def _as_of(site: Site, past: Sessions) -> Site:
+    """The site without the links that only later sessions' referrers revealed: they give the answer away."""
     sources, targets = site.links.sources, site.links.targets
-    if not len(sources):
+    referred = site.links.properties.get("referred", np.zeros(0)) > 0
+    if not referred.any():
         return site
-    ever, before = (nearby(known, len(site)).at(sources, targets) > 0 for known in (sessions, past))
-    unread = ~np.array([bool(text) for text in site.texts])[sources]
-    referred = (ever.mean() > 0.8) | (unread & (2 * ever[unread].sum() > unread.sum()))
-    keep = before | ~(ever & referred)
+    keep = ~referred | (nearby(past, len(site)).at(sources, targets) > 0)
     return replace(site, links=Edges(sources[keep], targets[keep]))
 
 

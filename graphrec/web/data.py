@@ -53,7 +53,7 @@ class Site:
     """
 
     links: Edges
-    """Links between pages, from their HTML and from referrers."""
+    """Links between pages, from their HTML and from referrers. `referred` is 1 on those known from referrers alone."""
 
     sizes: Floats
     """Each page's size in bytes; NaN where unknown."""

@@ -135,8 +135,6 @@ def test_a_switch_removes_its_ingredient(switch, kind):
 
 
 def test_links_that_only_later_referrers_reveal_are_hidden_from_training():
-    past, every = sessions_of([[0, 1]]), sessions_of([[0, 1], [0, 2]])
-    referred = site_of(4, ["title"] * 4, links=[(0, 1), (0, 2)])
-    assert blend._as_of(referred, past, every).links.targets.tolist() == [1]
-    published = site_of(4, ["home", "", "", ""], links=[(0, 1), (0, 2), (0, 3)])
-    assert blend._as_of(published, past, every).links.targets.tolist() == [1, 2, 3]
+    site = site_of(4, ["title"] * 4, links=[(0, 1), (0, 2), (0, 3)])
+    site.links.properties["referred"] = np.array([1, 1, 0], np.float32)
+    assert blend._as_of(site, sessions_of([[0, 1]])).links.targets.tolist() == [1, 3]

@@ -1,0 +1,61 @@
+"""The one rule that turns a value into an id, for files, DataFrames and queries alike."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+from uuid import UUID
+
+from graphrec import limits
+from graphrec.errors import InputError
+
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
+_ROUNDED = re.compile(r"-?[1-9]([.,][0-9]+)?[eE]\+[0-9]+")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def as_id(value: object) -> str:
+    """The text that stands for a user, item, session or page.
+
+    42, 42.0, "42" and "42.0" are one id. Other text keeps its spelling, so "007" and "NA" stay as they are.
+    """
+    if isinstance(value, str):
+        text = as_text(value)
+        if _WHOLE.fullmatch(text):
+            text = _number(float(text))
+        elif _ROUNDED.fullmatch(text):
+            raise _inexact(text)
+    elif isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        text = _number(value)
+    elif isinstance(value, UUID):
+        text = str(value)
+    else:
+        raise InputError(f"an id is text or a number, not {type(value).__name__}")
+    if not text:
+        raise InputError("an id cannot be empty")
+    if len(text.encode()) > limits.ID_BYTES:
+        raise InputError(f"{text[:20]!r}... is longer than the limit of {limits.ID_BYTES:,} bytes")
+    return text
+
+
+def as_text(text: str) -> str:
+    """Text without space around it, and with accents composed, however the system stored them."""
+    if _NOT_TEXT.search(text):
+        raise InputError("the text holds a NUL byte or a lone surrogate")
+    return unicodedata.normalize("NFC", text.replace("\ufeff", "").strip())
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, Integral):
+        return str(Decimal(int(value)))  # Unlike str(int), this has no limit on digits.
+    if value != value:
+        raise InputError("an id cannot be NaN")
+    # Where a float cannot hold the next whole number, two ids may already have become one.
+    if abs(value) == float("inf") or (abs(value) // 1 + 1) - abs(value) // 1 != 1:
+        raise _inexact(str(value))
+    return str(int(value)) if value == int(value) else str(value)
+
+
+def _inexact(text: str) -> InputError:
+    return InputError(f"{text} is a rounded number and may have lost digits; keep ids as text or integers")

@@ -1,0 +1,156 @@
+"""The default top-N model: a walk from a history, along edges and through vectors, to every item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, offsets, spans
+from graphrec.blocks import map_blocks
+from graphrec.errors import InputError
+from graphrec.ratings.data import Histories, Structure
+from graphrec.ratings.walk_score import CHANNELS, EDGE_CHANNELS, Routes, best, only, pulls
+from graphrec.ratings.walk_structure import newcomer_edges
+
+KINDS = {
+    "sequence": "sequence",
+    "together": "taste",
+    "taste": "taste",
+    "jaccard": "structure",
+    "repeat": "taste",
+    "recent": "sequence",
+    "lasting": "taste",
+}
+"""The kind of reason that each channel gives."""
+
+LIKENESS = {"sequence": 0.25, "together": 0.25, "taste": 0.5, "jaccard": 0.25}
+"""An edge's parts, and the share of each in its `weight`."""
+
+_BLOCK_USERS = 512
+
+
+@dataclass(frozen=True)
+class WalkSettings:
+    """What the build may use. Everything else is chosen on a validation slice."""
+
+    neighbours: int = 50
+    """The most sequence edges, and the most taste edges, that leave an item."""
+    dimensions: int = 64
+    """The length of an item's vectors: a multiple of 4, or 0 for none."""
+    hierarchy: bool = True
+    """Whether categories and attributes count."""
+    time: bool = True
+    """Whether times and the order of a history count."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.neighbours, int) or not 1 <= self.neighbours <= 1000:
+            raise InputError(f"neighbours must be a whole number from 1 to 1000, not {self.neighbours!r}")
+        if not isinstance(self.dimensions, int) or self.dimensions not in range(0, 513, 4):
+            raise InputError(f"dimensions must be a multiple of 4 from 0 to 512, not {self.dimensions!r}")
+
+
+class Walk:
+    """Ranks items for any history, from stored weights."""
+
+    def __init__(self, weights: Weights, structure: Structure) -> None:
+        self._scale = np.asarray(weights.numbers["walk_scale"], np.float64)
+        self._blend = np.ascontiguousarray(weights.numbers["walk_blend"], np.float64)
+        popularity = weights.nodes["walk_popularity"]
+        self._prior = np.nan_to_num(popularity).astype(np.float32)
+        edges = [weights.edges["SIMILAR_TO"]] if "SIMILAR_TO" in weights.edges else []
+        new = np.isnan(popularity)
+        if new.any() and self._blend[..., CHANNELS.index("jaccard")].any():
+            edges.append(newcomer_edges(structure, new, self._prior))
+        self._routes = routes(edges, weights.nodes, structure.item_count)
+
+    def rank(self, histories: Histories, allowed: Mask, n: int, repeats: bool) -> Ranking:
+        """Each user's best n allowed items. A user with no history gets none."""
+        shared = (self._routes, only(self._prior, allowed), self._scale, self._blend, histories, n, repeats)
+        blocks = list(map_blocks(_rank_block, len(histories), _BLOCK_USERS, *shared, label="Recommending"))
+        return Ranking(np.concatenate([b.picks for b in blocks]), np.concatenate([b.scores for b in blocks]))
+
+    def explain(self, history: Histories, item: int) -> list[Contribution]:
+        """The item's popularity, and what it gets from each item of the history, by kind."""
+        terms = pulls(history, self._scale, self._blend) * self._strengths(history.items, item)
+        sums: dict[tuple[str, int], float] = {("popularity", -1): float(self._prior[item])}
+        for row, channel in np.argwhere(terms).tolist():
+            key = KINDS[CHANNELS[channel]], int(history.items[row])
+            sums[key] = sums.get(key, 0.0) + float(terms[row, channel])
+        return [Contribution(kind, amount, via) for (kind, via), amount in sums.items()]
+
+    def similar(self, item: int) -> tuple[Ints, Floats]:
+        """The item's neighbours whose edge has a positive `weight`, and that weight."""
+        parts = [self._leaving(item, name) for name in LIKENESS]
+        others, where = np.unique(np.concatenate([targets for targets, _ in parts]), return_inverse=True)
+        shares = [share * values for share, (_, values) in zip(LIKENESS.values(), parts, strict=True)]
+        weight = np.bincount(where, np.concatenate(shares)).astype(np.float32)
+        return others[weight > 0], weight[weight > 0]
+
+    def explain_similar(self, item: int, other: int) -> list[Contribution]:
+        """The parts of the weight that `similar` gives."""
+        sums: dict[str, float] = {}
+        for name, share in LIKENESS.items():
+            targets, values = self._leaving(item, name)
+            sums[KINDS[name]] = sums.get(KINDS[name], 0.0) + share * float(values[targets == other].sum())
+        return [Contribution(kind, amount, item) for kind, amount in sums.items() if amount]
+
+    def _leaving(self, item: int, channel: str) -> tuple[Ints, Floats]:
+        first, end = self._routes.starts[CHANNELS.index(channel), item : item + 2]
+        return self._routes.targets[first:end], self._routes.weights[first:end]
+
+    def _strengths(self, sources: Ints, item: int) -> Floats:
+        """Sources by channels: what a pull of 1 gives to the item."""
+        routes = self._routes
+        out = np.zeros((len(sources), len(CHANNELS)), np.float32)
+        for channel, starts in enumerate(routes.starts):
+            edges, bounds = spans(starts, sources)
+            found = np.flatnonzero(routes.targets[edges] == item)
+            out[np.searchsorted(bounds, found, "right") - 1, channel] = routes.weights[edges[found]]
+        arrival = routes.arrivals[:, routes.reached == item].sum(axis=1)
+        out[:, len(EDGE_CHANNELS) :] = (routes.departures[:, sources] @ arrival).T
+        return out
+
+
+def routes(edges: list[Edges], nodes: dict[str, Floats], item_count: int) -> Routes:
+    """Lay out stored edges and node properties, with a list of nonzero edges for each channel."""
+    everyone = np.arange(item_count, dtype=np.int32)
+    loops = Edges(everyone, everyone, {"repeat": np.nan_to_num(nodes["walk_repeat"])})
+    slots, targets, values = [], [], []
+    for part in (*edges, loops):
+        for channel, name in enumerate(EDGE_CHANNELS):
+            if name in part.properties:
+                kept = np.flatnonzero(part.properties[name])
+                slots.append(channel * (item_count + 1) + part.sources[kept])
+                targets.append(part.targets[kept])
+                values.append(part.properties[name][kept])
+    slot = np.concatenate(slots)
+    order = np.argsort(slot, kind="stable")
+    starts = offsets(slot, len(EDGE_CHANNELS) * (item_count + 1))[:-1].reshape(len(EDGE_CHANNELS), -1)
+
+    arrivals = np.nan_to_num(nodes.get("walk_arrival", np.zeros((item_count, 0), np.float32)))
+    departures = [nodes.get(name, np.zeros_like(arrivals)) for name in ("walk_recent", "walk_lasting")]
+    reached = everyone[arrivals.any(axis=1)]
+    return Routes(
+        starts,
+        np.concatenate(targets)[order],
+        np.concatenate(values)[order],
+        np.nan_to_num(np.stack(departures), copy=False),
+        np.ascontiguousarray(arrivals[reached].T),
+        reached,
+    )
+
+
+def _rank_block(
+    start: int,
+    stop: int,
+    routes: Routes,
+    prior: Floats,
+    scale: Floats,
+    blend: Floats,
+    histories: Histories,
+    n: int,
+    repeats: bool,
+) -> Ranking:
+    starts = histories.starts[start : stop + 1]
+    rows = slice(starts[0], starts[-1])
+    block = Histories(starts - starts[0], histories.items[rows], histories.ratings[rows], histories.times[rows])
+    return best(routes, prior, block, pulls(block, scale, blend), n, repeats)

@@ -1,0 +1,215 @@
+"""Which row is the header, and which column plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+
+from graphrec import limits
+from graphrec.errors import InputError
+from graphrec.readers.cells import Cells, Column, Mask, blank, is_text, matches, to_numbers
+from graphrec.readers.options import TableOptions, option
+from graphrec.readers.times import DATE
+
+SAMPLE_ROWS = 100
+
+_ITEM = "item|movie|film|product|book|song|track|artist|game|anime|article|video|business|recipe"
+_ITEM_ID = rf"({_ITEM})(id|no|number|code|key)?|iid|sku|asin|isbn|stockcode"
+_URL = r"(page)?(url|uri|path)|page(id)?"
+_NAMES = {
+    "user": ("(user|customer|member|visitor|reviewer|client)(id|no|number|key)?|uid", "username|profilename"),
+    "item": (_ITEM_ID, "id"),
+    "rating": ("(user|book|movie|item|review|star)?(ratings?|score)|stars|overall",),
+    "time": (
+        "(unix|event|rating|review|unixreview|order|invoice|purchase)?(time|timestamp|date|datetime)(ms|utc)?"
+        "|ts|(created|rated|viewed)(at|on)",
+    ),
+    "session": ("(session|visit)(id|key)?|sid|usersession", "(order|basket|cart|invoice)(id|no)?"),
+    "page": (f"{_URL}|{_ITEM_ID}",),
+    "url": (_URL, f"id|{_ITEM_ID}"),
+    "title": (rf"({_ITEM}|page)?title", rf"({_ITEM}|page)?name"),
+    "categories": ("categories|category|genres?",),
+    "text": ("text|content|body", "description"),
+    "links": ("(out)?links",),
+    "size": ("size|bytes",),
+    "category": ("(sub)?category(id)?|child|genre", "id", "name"),
+    "parent": ("parent(category|genre)?(id)?",),
+}
+"""For each role, patterns for its header in lower case without punctuation. The first that is found wins."""
+
+_NOT_RATINGS = "id$|index|unnamed|^$|count|quantity|qty|price|amount|total|plays|clicks|views|^age$|duration"
+_COLUMNS = option("columns", "--columns ROLE=NAME")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The roles of one kind of table, in the order that they have in a file with no header."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    row_bytes: int = limits.LINE_BYTES
+
+    named: Sequence[str] = ()
+    """More columns that the caller asked for by name."""
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+def recognition(row: Sequence[str], layout: Layout, options: TableOptions) -> int:
+    """How many of the columns that are looked for a row names."""
+    keys = set(map(_key, row))
+    given = {
+        _key(name) for name in (*(options.columns or {}).values(), *layout.named) if isinstance(name, str)
+    }
+    known = sum(
+        any(re.fullmatch("|".join(_NAMES[role]), key) for key in keys - given) for role in layout.roles
+    )
+    return known + sum(not key.isdecimal() for key in keys & given - {"", "none"})
+
+
+def find_header(rows: Sequence[Sequence[str]], layout: Layout, options: TableOptions) -> int | None:
+    """The header's place among a table's first rows, or None if it has none."""
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(widths):
+        raise InputError("the table is empty")
+    if options.header is False:
+        return None
+    first = next(index for index, width in enumerate(widths) if width >= min(max(widths), 2))
+    scores = [recognition(row, layout, options) if index >= first else 0 for index, row in enumerate(rows)]
+    # A title such as "Page" is a likely value, so a row further down has to name more than one column.
+    if max(scores) > 1:
+        return scores.index(max(scores))
+    if options.header or _names_columns(rows[first], rows[first + 1 :]):
+        return first
+    if scores[first] and not any(re.match(r"\s*[\d/]", cell) for cell in rows[first]):
+        return first
+    return None
+
+
+def _names_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row fails to look like the data below it. Taking it as a header loses nothing in silence."""
+    if not any(re.search(r"[\d/]", cell) for cell in row):
+        return True
+    full = [other for other in below if len(other) == len(row) and any(other)]
+    return (len(row) > 2 and list(row) == [str(index) for index in range(len(row))]) or any(
+        cell.strip()[:1].isalpha() and full and all(other[index].strip()[:1].isdigit() for other in full)
+        for index, cell in enumerate(row)
+    )
+
+
+def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str, int]:
+    """The position of each role that the table has."""
+    given = options.columns or {}
+    if unknown := [role for role in given if role not in layout.roles]:
+        raise InputError(
+            f"{_COLUMNS} has no role {unknown[0]!r} here; the roles are {', '.join(layout.roles)}"
+        )
+    roles = {role: find_column(cells, name) for role, name in given.items() if name not in (None, "", "none")}
+    open_roles = [role for role in layout.roles if role not in given]
+    if cells.header is None:
+        roles |= _by_position(cells, layout, roles, open_roles)
+    else:
+        for role in open_roles:
+            roles |= _by_name(cells.header, role, roles)
+    if missing := [role for role in layout.required if role not in roles]:
+        raise InputError(
+            f"no {' or '.join(missing)} column among {_listed(cells)}; name it with {_COLUMNS}, "
+            f"or turn off {option('header', '--no-header')} if the first row is data"
+        )
+    if len({roles[role] for role in layout.required}) < len(layout.required):
+        raise InputError(f"{' and '.join(layout.required)} cannot be the same column")
+    if cells.header is not None:
+        _refuse_overlooked(cells, [role for role in open_roles if role not in roles], roles)
+    return roles
+
+
+def find_column(cells: Cells, name: str | int) -> int:
+    """The position of a column that the caller named."""
+    header = cells.header or ()
+    for spelling in (str, _key) if isinstance(name, str) else ():
+        found = [index for index, other in enumerate(header) if spelling(other) == spelling(str(name))]
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are called {name!r}; give a position instead")
+        if found:
+            return found[0]
+    if str(name).isdecimal() and 1 <= int(name) <= cells.width:
+        return int(name) - 1
+    raise InputError(f"no column {name!r} among {_listed(cells)}")
+
+
+def _by_name(header: Sequence[str], role: str, taken: Mapping[str, int]) -> dict[str, int]:
+    free = {index: _key(name) for index, name in enumerate(header) if index not in taken.values()}
+    for pattern in _NAMES[role]:
+        found = [index for index, key in free.items() if re.fullmatch(pattern, key)]
+        if len(found) > 1:
+            names = " and ".join(repr(header[index]) for index in found[:5])
+            raise InputError(f"the columns {names} could each be the {role}; choose one with {_COLUMNS}")
+        if found:
+            return {role: found[0]}
+    return {}
+
+
+def _by_position(cells: Cells, layout: Layout, given: Mapping[str, int], roles: list[str]) -> dict[str, int]:
+    """The usual order, or only the required roles once the caller has placed a column."""
+    usual = dict(zip(layout.roles, range(cells.width), strict=False))
+    found = {role: usual[role] for role in roles if role in usual and (role in layout.required or not given)}
+    if "rating" in found and cells.width == 3 and "time" in roles and _holds_times(cells.column(2), 1e7):
+        found["time"] = found.pop("rating")
+    surplus = range(len(layout.roles), 0 if given else cells.width)
+    if any(not blank(cells.column(index)).all() for index in surplus) or any(
+        _holds_times(cells.column(index), 1e7 if role == "rating" else np.inf)
+        for role, index in found.items()
+        if role not in ("time", "title", "text")
+    ):
+        raise InputError(
+            f"there is no header, and the columns do not look like {', '.join(layout.roles)}; "
+            f"give their positions with {option('columns', '--columns ROLE=NUMBER')}"
+        )
+    return found
+
+
+def _refuse_overlooked(cells: Cells, absent: Sequence[str], roles: Mapping[str, int]) -> None:
+    """Ratings or times under an unknown name would otherwise be dropped without a word."""
+    for role in (role for role in absent if role in ("rating", "time")):
+        for index, name in enumerate((cells.header or ())[:SAMPLE_ROWS]):
+            if index in roles.values() or re.search(_NOT_RATINGS, _key(name)):
+                continue
+            column = cells.column(index)
+            if _holds_ratings(column) if role == "rating" else _holds_times(column, 5e8):
+                raise InputError(
+                    f"there is no {role} column, but {name!r} may be one; in {option('columns')}, "
+                    f"set {role}={name} to use it or {role}=none to go without"
+                )
+
+
+def _holds_ratings(column: Column) -> bool:
+    sample = column[:SAMPLE_ROWS]
+    return not pa.types.is_boolean(column.type) and _mostly(np.abs(to_numbers(sample)) <= 100, sample)
+
+
+def _holds_times(column: Column, least: float) -> bool:
+    sample = column[:SAMPLE_ROWS]
+    dates = matches(sample, DATE) if is_text(sample) else pa.types.is_temporal(sample.type)
+    return _mostly(dates | (to_numbers(sample) >= least), sample)
+
+
+def _mostly(found: Mask, sample: Column) -> bool:
+    return bool(found.sum() > (~blank(sample)).sum() / 2)
+
+
+def _key(name: str) -> str:
+    """A header in lower case, without punctuation, or a unit or type such as "(1-5)" or ":token"."""
+    return re.sub(
+        r"\([^()]*\)\s*$|:(token|float)(_seq)?$|[\W_]", "", normalize("NFKC", name[:200]).casefold()
+    )
+
+
+def _listed(cells: Cells) -> str:
+    if cells.header is None:
+        return f"the {cells.width} of a table with no header"
+    return ", ".join(repr(name[:60]) for name in cells.header[:30])

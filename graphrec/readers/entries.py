@@ -1,0 +1,210 @@
+"""Tables of items and of pages."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pandas as pd
+
+from graphrec import limits
+from graphrec.errors import InputError
+from graphrec.ids import as_id, as_text
+from graphrec.readers.cells import Mask
+from graphrec.readers.clean import Entries
+from graphrec.readers.columns import Layout, find_column
+from graphrec.readers.options import TableOptions
+from graphrec.readers.tables import Source, Table
+
+type CategoryPath = tuple[str, ...]
+
+_PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limits.DOCUMENT_BYTES)
+_HIERARCHY = Layout(("category", "parent"))
+
+
+def read_items(
+    source: Source,
+    options: TableOptions,
+    *,
+    categories: str | Sequence[str] | None = None,
+    attributes: Sequence[str] = (),
+    separator: str | None = "|",
+    path_separator: str | None = "/",
+    hierarchy: Source | None = None,
+) -> Entries:
+    """Read item[, title][, categories] and the columns named as attributes.
+
+    Rows with the same id are merged: all their categories and attributes, and the last title.
+    """
+    named = [categories] if isinstance(categories, str) else list(categories or ())
+    kinds = tuple(dict.fromkeys([attributes] if isinstance(attributes, str) else map(str, attributes)))
+    optional = ("title", "categories") if categories is None else ("title",)
+    table = Table(source, Layout(("item",), optional, limits.DOCUMENT_BYTES, (*named, *kinds)), options)
+    with table.naming_errors():
+        category_columns = [find_column(table.cells, name) for name in named]
+        attribute_columns = [find_column(table.cells, kind) for kind in kinds]
+    if categories is None and table.roles.get("categories") not in (None, *attribute_columns):
+        category_columns = [table.roles["categories"]]
+    parents = {} if hierarchy is None else _read_parents(hierarchy, options)
+    if hierarchy is not None and not category_columns:
+        raise InputError(f"{table.name}: a hierarchy needs a column of categories")
+
+    frame = _described(table, "item")
+    paths = [_paths(table, index, separator, path_separator, parents) for index in category_columns]
+    values = [
+        _each(table, index, kind, lambda cell: list(map(_label, _several(cell, separator))))
+        for kind, index in zip(kinds, attribute_columns, strict=True)
+    ]
+    good, tally = table.finish()
+    pairs = [
+        _pairs(frame, good, "value", lists).assign(kind=kind)
+        for kind, lists in zip(kinds, values, strict=True)
+    ]
+    return Entries(
+        _merged(frame[good]),
+        tally,
+        categories=_pairs(frame, good, "path", *paths) if paths else None,
+        attributes=pd.concat(pairs, ignore_index=True)[["id", "kind", "value"]] if kinds else None,
+        kinds=kinds,
+    )
+
+
+def read_pages(
+    source: Source, options: TableOptions, *, separator: str | None = "|", path_separator: str | None = "/"
+) -> Entries:
+    """Read url[, title][, text][, links][, categories][, size]. URLs are left as they were typed."""
+    table = Table(source, _PAGES, options)
+    frame, paths, links = _described(table, "url"), None, None
+    if "categories" in table.roles:
+        paths = _paths(table, table.roles["categories"], separator, path_separator, {})
+    if "links" in table.roles:
+        links = _each(
+            table, table.roles["links"], "links", lambda c: list(map(as_id, _several(c, separator)))
+        )
+    good, tally = table.finish()
+    return Entries(
+        _merged(frame[good]),
+        tally,
+        categories=None if paths is None else _pairs(frame, good, "path", paths),
+        links=None if links is None else _pairs(frame, good, "target", links),
+    )
+
+
+def _described(table: Table, id_role: str) -> pd.DataFrame:
+    """Each row's id, with its title, text and size where the table has them."""
+    frame = pd.DataFrame({"id": pd.Series(table.ids(id_role), dtype="str")})
+    for role in ("title", "text"):
+        if role in table.roles:
+            frame[role] = pd.Series(_each(table, table.roles[role], role, _text), dtype="str")
+    if "size" in table.roles:
+        frame["size"] = table.numbers("size", required=False)
+        table.reject(np.asarray(frame["size"] < 0), "bad size", lambda _: "bad size: it is negative")
+    return frame
+
+
+def _merged(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame["id"].is_unique:
+        return frame.reset_index(drop=True)
+    return frame.groupby("id", sort=False, as_index=False).last()
+
+
+def _pairs(
+    frame: pd.DataFrame, good: Mask, name: str, *columns: Sequence[Sequence[object] | None]
+) -> pd.DataFrame:
+    """One row for each distinct id and value."""
+    rows = zip(frame["id"].tolist(), good, *columns, strict=True)
+    pairs = dict.fromkeys(
+        (id_, v) for id_, keep, *cells in rows if keep for cell in cells for v in cell or ()
+    )
+    return pd.DataFrame(list(pairs), columns=["id", name]).astype(
+        {"id": "str", name: object if name == "path" else "str"}
+    )
+
+
+def _each[T](table: Table, index: int, name: str, convert: Callable[[object], T]) -> list[T | None]:
+    """Convert every cell of a column, and reject the rows where that fails."""
+    values: list[T | None] = []
+    causes = {}
+    for row, cell in enumerate(table.cells.column(index).to_pylist()):
+        try:
+            values.append(convert(cell))
+        except InputError as error:
+            values.append(None)
+            causes[row] = f"bad {name}: {error}"
+    table.reject(np.isin(np.arange(len(values)), list(causes)), f"bad {name}", causes.__getitem__)
+    return values
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, list | tuple | dict):
+        raise InputError(f"expected text, found a {type(cell).__name__}")
+    if cell is None or cell != cell:
+        return None
+    text = as_text(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell))
+    if len(text.encode()) > limits.DOCUMENT_BYTES:
+        raise InputError(f"it is longer than the limit of {limits.DOCUMENT_BYTES:,} bytes")
+    return text or None
+
+
+def _several(cell: object, separator: str | None) -> list[str]:
+    """The values in a list, in a list that was saved as text, or between separators."""
+    if isinstance(cell, str) and re.fullmatch(r"""\s*\[(\s*(['"{\[\d]|null|NaN).*)?\]\s*""", cell, re.DOTALL):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                cell = list(parse(cell.strip()))
+                break
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    parts = (
+        cell
+        if isinstance(cell, list)
+        else cell.split(separator)
+        if isinstance(cell, str) and separator
+        else [cell]
+    )
+    return [text for part in parts if (text := _text(part))]
+
+
+def _label(text: str) -> str:
+    """A category's name or an attribute's value. As with ids, 1995.0 is 1995."""
+    if len(text.encode()) > limits.ID_BYTES:
+        raise InputError(f"{text[:20]!r}... is longer than the limit of {limits.ID_BYTES:,} bytes")
+    return text[:-2] if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal() else text
+
+
+def _paths(
+    table: Table, index: int, separator: str | None, path_separator: str | None, parents: Mapping[str, str]
+) -> list[list[CategoryPath] | None]:
+    @cache
+    def path(text: str) -> CategoryPath:
+        parts = text.split(path_separator) if path_separator and text not in parents else [text]
+        names = [_label(part.strip()) for part in parts if part.strip()]
+        while names and names[0] in parents and len(names) <= limits.CATEGORY_DEPTH:
+            names.insert(0, parents[names[0]])
+        if len(names) > limits.CATEGORY_DEPTH:
+            raise InputError(f"{text[:60]!r} is deeper than the limit of {limits.CATEGORY_DEPTH} levels")
+        _label("/".join(names))
+        return tuple(names)
+
+    return _each(
+        table, index, "categories", lambda cell: list(filter(None, map(path, _several(cell, separator))))
+    )
+
+
+def _read_parents(source: Source, options: TableOptions) -> dict[str, str]:
+    """Each category's parent, from a table of category, parent."""
+    table = Table(source, _HIERARCHY, TableOptions(encoding=options.encoding))
+    children, above = table.ids("category"), table.ids("parent", required=False)
+    good, _ = table.finish()
+    parents: dict[str, str] = {}
+    for child, parent in zip(children.filter(good).to_pylist(), above.filter(good).to_pylist(), strict=True):
+        if parent is not None and parents.setdefault(child, parent) != parent:
+            raise InputError(f"{table.name}: {child!r} has two parents, {parents[child]!r} and {parent!r}")
+    try:
+        TopologicalSorter({child: [parent] for child, parent in parents.items()}).prepare()
+    except CycleError as error:
+        raise InputError(f"{table.name}: the categories form a cycle: {' > '.join(error.args[1])}") from None
+    return parents

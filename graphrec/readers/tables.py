@@ -1,0 +1,145 @@
+"""A table being read: its columns by role, and an account of its bad rows."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from graphrec.errors import InputError
+from graphrec.ids import as_id
+from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_ids, to_numbers
+from graphrec.readers.clean import Tally
+from graphrec.readers.columns import Layout, find_roles
+from graphrec.readers.formats import read_file, read_frame
+from graphrec.readers.options import TableOptions, option
+from graphrec.readers.streams import open_bytes
+from graphrec.readers.times import to_seconds
+
+type Source = str | os.PathLike[str] | pd.DataFrame
+
+_EXAMPLES = 5
+
+
+class Table:
+    """Convert the columns that are wanted, then call `finish` to learn which rows are good."""
+
+    def __init__(self, source: Source, layout: Layout, options: TableOptions) -> None:
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise InputError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}")
+        self.name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
+        self.options = options
+        self.cells = self._read(source, layout)
+        with self.naming_errors():
+            self.roles = find_roles(self.cells, layout, options)
+        self._is_data = ~self._filler()
+        self._good = self._is_data.copy()
+        self._faults = sorted(self.cells.malformed)[:_EXAMPLES]
+        self._skipped = Counter({"malformed row": len(self.cells.malformed)})
+
+    def _read(self, source: Source, layout: Layout) -> Cells:
+        if isinstance(source, pd.DataFrame):
+            return read_frame(source)
+        with open_bytes(Path(source)) as stream, self.naming_errors():
+            return read_file(stream, layout, self.options)
+
+    def _filler(self) -> Mask:
+        """Blank rows, and the header again where files were joined."""
+        empty, header = np.ones(len(self.cells.lines), bool), np.ones(len(self.cells.lines), bool)
+        for index in self.roles.values():
+            column = self.cells.column(index)
+            if empty.any():
+                empty &= blank(column)
+            if header.any() and self.cells.header and is_text(column) and len(self.roles) > 1:
+                header &= np.asarray(pc.equal(column, self.cells.header[index]).fill_null(False))
+            else:
+                header[:] = False
+        return empty | header
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(
+                str(error) if self.name in str(error)[: len(self.name)] else f"{self.name}: {error}"
+            ) from None
+
+    def ids(self, role: str, *, required: bool = True) -> Column:
+        column = self.cells.column(self.roles[role])
+        ids = to_ids(column)
+        self._reject_unread(role, np.asarray(ids.is_null()), required, _not_an_id)
+        return ids
+
+    def numbers(self, role: str, *, required: bool) -> Floats:
+        return self._floats(
+            role, required, lambda column: to_numbers(column, self.options.decimal), _not_a_number
+        )
+
+    def times(self, *, required: bool) -> Floats:
+        cause = f"is not a time, or needs {option('time_format')}"
+        return self._floats(
+            "time", required, lambda c: to_seconds(c, self.options), lambda v: f"{_shown(v)} {cause}"
+        )
+
+    def _floats(
+        self, role: str, required: bool, convert: Callable[[Column], Floats], explain: Callable[[object], str]
+    ) -> Floats:
+        """A column that is empty throughout counts as absent."""
+        if role not in self.roles or blank(column := self.cells.column(self.roles[role])).all():
+            return np.full(len(self._good), np.nan)
+        with self.naming_errors():
+            values = convert(column)
+        self._reject_unread(role, np.isnan(values), required, explain)
+        return values
+
+    def _reject_unread(
+        self, role: str, unread: Mask, required: bool, explain: Callable[[object], str]
+    ) -> None:
+        if not unread.any():
+            return
+        column = self.cells.column(self.roles[role])
+        empty = blank(column)
+        self.reject(empty & required, f"no {role}", lambda row: f"no {role}")
+        self.reject(unread & ~empty, f"bad {role}", lambda row: f"bad {role}: {explain(column[row].as_py())}")
+
+    def reject(self, rows: Mask, reason: str, cause: Callable[[int], str]) -> None:
+        """Mark rows as bad. A row counts under the first reason that is found for it."""
+        found = np.flatnonzero(rows & self._good)
+        self._good[found] = False
+        self._skipped[reason] += len(found)
+        self._faults += [(int(self.cells.lines[row]), cause(int(row))) for row in found[:_EXAMPLES]]
+
+    def finish(self) -> tuple[Mask, Tally]:
+        """The good rows. A bad one is an error, unless the caller asked to skip them and some are good."""
+        examples = [f"{self.name}, {self.cells.unit} {line}: {cause}" for line, cause in sorted(self._faults)]
+        bad, read = self._skipped.total(), int(self._is_data.sum()) + len(self.cells.malformed)
+        if bad and bad == read:
+            raise InputError(f"{examples[0]}. No row can be read")
+        if bad and not self.options.skip_bad_rows:
+            raise InputError(
+                f"{examples[0]}. Bad rows: {bad:,} of {read:,}; {option('skip_bad_rows')} leaves them out"
+            )
+        skipped = self._skipped + Counter({"above the header": self.cells.above})
+        return self._good, Tally(read + self.cells.above, dict(skipped), tuple(examples[:_EXAMPLES]))
+
+
+def _not_an_id(value: object) -> str:
+    try:
+        as_id(value)
+    except InputError as error:
+        return str(error)
+    return f"{_shown(value)} is too large for its column's type to hold exactly"
+
+
+def _not_a_number(value: object) -> str:
+    hint = f", or needs {option('decimal')}" if isinstance(value, str) and set(value) & set(".,") else ""
+    return f"{_shown(value)} is not a number{hint}"
+
+
+def _shown(value: object) -> str:
+    return repr(str(value)[:60])

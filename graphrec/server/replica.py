@@ -1,0 +1,114 @@
+"""A copy of the graph in memory, and the thread that replaces it when the stored graph changes."""
+
+import logging
+import threading
+from collections import OrderedDict
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from graphrec.answers.current import item_side, page_side
+from graphrec.answers.items import ItemSide
+from graphrec.answers.pages import PageSide
+from graphrec.errors import NotBuiltError
+from graphrec.graph import Graph
+from graphrec.store.builds import current_builds
+from graphrec.store.connect import connect
+from graphrec.store.embedded import Embedded
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, SUBCATEGORY_OF
+from graphrec.store.store import Store
+from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables, node_table
+
+_POLL_SECONDS = 1.0
+_POLLS_FOR_UNFINISHED = 30
+"""An unfinished write may be a running one, so the copy waits this long for it to end."""
+
+log = logging.getLogger("graphrec")
+
+
+class Replica(Graph):
+    """Reads all that answers need, then lets go of the database."""
+
+    def __init__(self, address: str, timeout: float) -> None:
+        if "://" in address:
+            store = connect(address, read_only=True)
+        else:
+            copy = Embedded(Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True)
+            store = Store(copy, read_only=True)
+        super().__init__(store)
+        self.answers: OrderedDict[Any, bytes] = OrderedDict()
+        """Recent responses, which stay right for as long as this copy does."""
+        with closing(store.connection):
+            self.builds = current_builds(store)
+            if not self.builds:
+                raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")
+            self.items: ItemSide | None = None
+            self.pages: PageSide | None = None
+            self._read(lambda _: self._read_everything())
+            store.connection = _catalogue_alone(store).connection
+
+    def _read_everything(self) -> None:
+        """Asks each kind of question once, which also loads the compiled kernels before a request needs them."""
+        self.users: list[str] = []
+        if "Item" in self.builds:
+            self.items, self.users = item_side(self._facts), self._facts.ratings[0].ids
+            for item in self.items.entries.ids[:1]:
+                self.recommend(history=[item]).rows()
+                with suppress(NotBuiltError):
+                    self.predict(None, item, history=dict.fromkeys(self.items.entries.ids[:2], 1))
+            _ = self.items.ranker, self.items.fallback
+        if "Page" in self.builds:
+            self.pages = page_side(self._facts)
+            _ = self.pages.model, self.recommend(session=self.pages.entries.ids[:1]).rows()
+
+
+
+def _catalogue_alone(store: Store) -> Store:
+    """Cypher still answers for new items and for HTCF, from the catalogue in an engine in memory."""
+    copy = connect()
+    with copy.writing("copy"):
+        labels = ("Item", "Attribute", "Category")
+        nodes = {label: add_node_table(copy, label, node_table(store, label, {})) for label in labels}
+        for relation in (HAS_ATTRIBUTE, IN_CATEGORY["Item"], SUBCATEGORY_OF):
+            for table in edge_tables(store, relation, nodes[relation.source][0].ids, None):
+                add_edge_table(copy, relation, table, nodes)
+    return copy
+
+
+class Follower:
+    """Holds the current replica. The old one answers until the new one is ready, or while none can be made."""
+
+    def __init__(self, address: str, timeout: float) -> None:
+        self._address, self._stopped = address, threading.Event()
+        self._copied = self._version()
+        self.replica = Replica(address, timeout)
+        self.reloads, self.reachable = 0, True
+
+    def _version(self) -> tuple[Any, bool]:
+        """Something that changes with the stored graph, and whether a write may be under way."""
+        if "://" in self._address:
+            store = connect(self._address, read_only=True)
+            store.connection.close()
+            return store.state, bool(store.state.unfinished)
+        path = Path(self._address).expanduser().resolve()
+        files = [each.stat() for each in (path, *Path(f"{path}.wal").glob("*")) if each.exists()]
+        return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in files], len(files) > 1
+
+    def follow(self) -> None:
+        last, steady = self._copied, 0
+        while not self._stopped.wait(_POLL_SECONDS):
+            try:
+                version = self._version()
+                last, steady = version, steady + 1 if version == last else 0
+                if version != self._copied and steady >= (_POLLS_FOR_UNFINISHED if version[1] else 1):
+                    self.replica, self._copied = Replica(self._address, timeout=0), version
+                    self.reloads += 1
+                    log.info("Now answering from the graph's latest state.")
+                self.reachable = True
+            except Exception as error:  # Whatever went wrong, the last copy goes on answering.
+                if self.reachable:
+                    log.warning("Answering from the last copy: %s", error)
+                self.reachable = False
+
+    def stop(self) -> None:
+        self._stopped.set()

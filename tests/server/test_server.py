@@ -1,0 +1,168 @@
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+from conftest import missing
+from graphs import ids, line, load_films, load_site, shell, table
+from playwright.sync_api import expect, sync_playwright
+from serving import eventually, serving
+
+import graphrec
+
+HTML = '<img src=x onerror="document.title=1"><b>Bold</b>'
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    (folder / "few.log").write_text(line("192.0.2.1", 0, "/") + line("192.0.2.1", 1, "/guides/secret/page"))
+    with graphrec.open(folder / "g.graph") as g:
+        load_site(load_films(g), folder).load_logs(folder / "few.log")
+        g.load_items(table("item title", (21, HTML)))
+        g.build()
+    return folder / "g.graph"
+
+
+@pytest.fixture(scope="module")
+def http(path):
+    with serving(path) as client:
+        yield client
+
+
+def listed(response):
+    assert response.status_code == 200, response.text
+    return [row["id"] for row in response.json()["results"]]
+
+
+def test_answers_are_those_of_the_python_api(http, path):
+    with graphrec.open(path, read_only=True) as g:
+        for _ in range(2):
+            rows = http.get("/recommend?user=1&n=3").json()["results"]
+            assert [tuple(row.values()) for row in rows] == g.recommend(user=1, n=3).rows()
+        assert listed(http.get("/recommend?session=/&session=/guides&deny=/shop")) == ids(g.recommend(session=["/", "/guides"], deny="/shop"))
+        assert listed(http.get("/recommend?session=")) == ids(g.recommend(session=[]))
+        assert listed(http.get("/recommend?user=1&history=22=5&category=Drama")) == ids(g.recommend(1, history={22: 5}, category="Drama"))
+        assert listed(http.post("/recommend", json={"history": {"22": 5}, "diversity": 0.5})) == ids(g.recommend(history={22: 5}, diversity=0.5))
+        assert listed(http.get("/similar?item=22&reasons=false")) == ids(g.similar(22))
+        assert http.get("/predict?user=1&item=22").json()["prediction"] == g.predict(1, 22)
+
+
+@pytest.mark.parametrize(
+    ("url", "body", "status", "cause"),
+    [
+        ("/recommend", None, 400, "Give a user"),
+        ("/recommend?user=1&n=ten", None, 400, "n must be"),
+        ("/recommend?user=1&n=1001", None, 400, "1000"),
+        ("/recommend?user=1&user=2", None, 400, "twice"),
+        ("/recommend?usr=1", None, 400, "'usr' is not a parameter"),
+        ("/recommend?user=%ff", None, 400, "UTF-8"),
+        ("/recommend?user=1&diversity=nan", None, 400, "diversity"),
+        ("/recommend?history=1=inf", None, 400, "must be a number"),
+        ("/recommend?session=/&mode=content", None, 400, "two-layer"),
+        ("/predict?user=1&item=1&time=soon", None, 400, "not a time"),
+        pytest.param("/recommend?user=" + "1" * 40_000, None, 414, "POST", id="long URL"),
+        ("/recommend", b"[1]", 400, "JSON object"),
+        ("/recommend", b'{"history": [[1]]}', 400, "an id is text"),
+        ("/recommend", b'{"user": "\\ud800"}', 400, "surrogate"),
+        pytest.param("/recommend", b'{"history": {"1": 1' + b"0" * 400 + b"}}", 400, "must be a number", id="huge"),
+        pytest.param("/recommend", b"[" * 100_000, 400, "JSON", id="deep body"),
+        pytest.param("/recommend", b'{"history": [' + b"1," * 10_000 + b"1]}", 400, "10,000", id="long list"),
+        pytest.param("/recommend", b" " * ((1 << 20) + 1), 413, "limit", id="large body"),
+        ("/cypher?q=RETURN+1", None, 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_names_its_cause(http, url, body, status, cause):
+    response = http.request("POST" if body else "GET", url, content=body)
+    assert response.status_code == status
+    assert cause in response.json()["error"]
+
+
+def test_no_response_holds_a_private_url(http):
+    for url in ("/search?q=secre", "/search?q=/", "/recommend?session=/&n=999&repeats=1", "/similar?page=/guides/sowing&n=999",
+                "/paths?session=/&session=/guides/secret/page&n=999", "/recommend?session=/&category=/guides/secre", "/metrics"):  # fmt: skip
+        assert "secret" not in http.get(url).text
+
+
+def test_health_metrics_and_docs(http):
+    assert http.get("/health").json()["models"]["items"] == {"name": "default", "build": 1}
+    assert 'graphrec_request_seconds_bucket{route="/health",le="+Inf"}' in http.get("/metrics").text
+    assert "session" in [each["name"] for each in http.get("/openapi.json").json()["paths"]["/recommend"]["get"]["parameters"]]
+    assert "diversity" in http.get("/docs").text
+
+
+def test_another_sites_host_is_refused(http):
+    assert http.get("/health", headers={"Host": "evil.example"}).status_code == 400
+    assert http.get("/health", headers={"Host": "LOCALHOST:1"}).status_code == 200
+
+
+def test_a_token_is_needed_off_loopback_and_checked_when_set(path):
+    # With no token the server refuses before it listens; with no graph it could not serve in any case.
+    refused = shell("serve", "--db", path.with_name("absent"), "--host", "192.0.2.1")
+    assert (refused.returncode, "GRAPHREC_TOKEN" in refused.stderr) == (1, True)
+    with serving(path, GRAPHREC_TOKEN=(token := "t" * 20)) as http:
+        statuses = [http.get("/search", headers=each).status_code for each in ({}, {"Authorization": "Bearer no"}, {"Authorization": f"Bearer {token}"})]
+        assert statuses == [401, 401, 200]
+        assert (http.get("/health").status_code, http.get("/metrics").status_code) == (200, 401)
+
+
+def test_no_request_fails_across_a_rebuild_or_a_restart(address, request):
+    with graphrec.open(address) as g:
+        load_films(g).build("htcf")
+    with serving(address) as http, ThreadPoolExecutor(2) as pool:
+        done, numbers = threading.Event(), count()
+
+        def keep_asking():
+            statuses = set()
+            while not done.wait(0.005) and (k := next(numbers)) < 100_000:
+                statuses.add(http.get(f"/recommend?user={k % 40}&deny={k}").status_code)
+                statuses.add(http.get(f"/predict?user={k % 40}&item={k % 120}").status_code)
+            return statuses
+
+        askers = [pool.submit(keep_asking) for _ in range(2)]
+        try:
+            if "://" in address:
+                (neo4j := request.getfixturevalue("server")).kill()
+                try:
+                    eventually(lambda: not http.get("/health").json()["following"])
+                finally:
+                    neo4j.start()
+            with graphrec.open(address) as g:
+                g.load_ratings(table("user item rating", ("new", 21, 5)))
+                g.build()
+                expected = ids(g.recommend(user="new"))
+            eventually(lambda: http.get("/health").json()["models"]["items"]["name"] == "default")
+        finally:
+            done.set()
+        assert [each.result() for each in askers] == [{200}, {200}]
+        assert listed(http.get("/recommend?user=new")) == expected
+        assert http.get("/recommend?session=/").status_code == 409
+
+
+def test_the_explorer_in_a_browser(http):
+    if not (chromium := shutil.which("chromium")):
+        missing("The explorer's test needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+        requested, faults = [], []
+        page.on("request", lambda each: requested.append(each.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(str(http.base_url))
+        expect.set_options(timeout=30_000)
+
+        page.fill("#search", "onerror")
+        page.get_by_role("button", name=HTML).click()
+        expect(page.locator("#question h2")).to_have_text(f"Like {HTML}")
+        expect(page.locator("#results")).to_contain_text(HTML)
+        assert (page.locator("img, b").count(), page.title()) == (0, "graphrec explorer")
+
+        page.fill("#search", "/guides")
+        page.locator("#pages").get_by_role("button", name="Guides", exact=True).click()
+        expect(page.locator("#question button")).to_have_count(1)
+        page.locator("#results button").first.click()
+        expect(page.locator("#question button")).to_have_count(2)
+        expect(page.locator(".band text")).to_have_text(["Session layer", "Page layer", "Category tree"])
+        expect(page.locator(".node.result")).to_have_count(6)
+    assert faults == []
+    assert all(url.startswith(str(http.base_url)) for url in requested)

@@ -1,0 +1,83 @@
+"""A real scheduler and worker processes, on loopback."""
+
+import os
+import signal
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, SchedulerPlugin
+from graphs import contents, load_films
+from neo4j_server import free_port
+
+import graphrec
+from graphrec import sample
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def g():
+    """Large enough that each kind of work has several blocks."""
+    with graphrec.open() as g:
+        ratings = sample.ratings(1100)
+        load_films(g, users=1).load_ratings(ratings)
+        events = ratings.assign(session=ratings.index // 6, page="/" + ratings["item"].str[-1] + "/" + ratings["item"])
+        g.load_events(events[["session", "page"]])
+        yield g
+
+
+class Killer(SchedulerPlugin):
+    """Counts finished blocks, and kills the worker that finishes the first once it is armed."""
+
+    name = "killer"
+
+    def __init__(self):
+        self.blocks, self.pids = 0, {}
+
+    def transition(self, key, start, finish, *args, worker=None, **kwargs):
+        if finish == "memory" and str(key).startswith("run"):
+            self.blocks += 1
+            if worker in self.pids:
+                os.kill(self.pids[worker], signal.SIGKILL)
+                self.pids = {}
+
+
+@pytest.fixture(scope="module")
+def killer(client):
+    client.cluster.scheduler.add_plugin(plugin := Killer())
+    return plugin
+
+
+@pytest.mark.parametrize("model", ["default", "htcf", "two-layer"])
+def test_a_cluster_builds_the_same_graph_though_a_worker_dies(g, client, killer, model, monkeypatch):
+    monkeypatch.setattr("graphrec.ratings.htcf_fit._ALL_PAIRS_UP_TO", 0)
+    g.build(model)
+    expected = contents(g)
+    client.wait_for_workers(2)
+    killer.pids = client.run(os.getpid) if model == "default" else {}
+    before = killer.blocks
+    g.build(model, scheduler=client.scheduler.address)
+    assert killer.blocks > before
+    assert not killer.pids
+    assert contents(g) == expected
+
+
+def test_tuning_and_batches_run_on_a_cluster(g, client, killer):
+    g.build()
+    for verb in (
+        lambda **where: g.recommend_many(**where),
+        lambda **where: g.tune("ratings", "htcf", k=[5, 9], alpha=0.3, lambda_=0.2, **where).trials,
+    ):
+        before = killer.blocks
+        pd.testing.assert_frame_equal(verb(scheduler=client.scheduler.address), verb())
+        assert killer.blocks > before
+
+
+def test_an_absent_scheduler_is_a_clear_error(g):
+    with pytest.raises(graphrec.GraphrecError, match="Cannot reach a Dask scheduler"):
+        g.build(scheduler=f"tcp://127.0.0.1:{free_port()}")
