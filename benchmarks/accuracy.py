@@ -1,6 +1,6 @@
 """The accuracy figures of docs/benchmarks.md, through the public API with default settings.
 
-    python benchmarks/accuracy.py [PART ...]
+python benchmarks/accuracy.py [PART ...]
 """
 
 import tempfile
@@ -64,7 +64,13 @@ def ease_lists(train, penalties):
             solved = np.linalg.solve(kernel + penalty * np.eye(len(kernel)), taken)
             scores = -penalty * solved / (1 - (taken * solved).sum(axis=0))
         top = np.argsort(np.where(taken > 0, np.inf, -scores), axis=1)[:, :10]
-        yield pd.DataFrame({"user": user_ids.repeat(10), "item": item_ids[top.ravel()], "rank": np.tile(np.arange(1, 11), len(top))})
+        yield pd.DataFrame(
+            {
+                "user": user_ids.repeat(10),
+                "item": item_ids[top.ravel()],
+                "rank": np.tile(np.arange(1, 11), len(top)),
+            }
+        )
 
 
 def orderless():
@@ -73,7 +79,9 @@ def orderless():
         rows = sets.shuffled(rows).drop(columns="time")
         test, train = rows[: len(rows) // 5], rows[len(rows) // 5 :]
         cut, penalties = len(train) // 5, (50, 100, 200, 400, 800, 1600)
-        best = penalties[np.argmax([ndcg(lists, train[:cut]) for lists in ease_lists(train[cut:], penalties)])]
+        best = penalties[
+            np.argmax([ndcg(lists, train[:cut]) for lists in ease_lists(train[cut:], penalties)])
+        ]
         g = sets.films(train, items)
         g.build()
         ours, ease = ndcg(g.recommend_many(), test), ndcg(next(ease_lists(train, [best])), test)
@@ -83,7 +91,9 @@ def orderless():
 def sessions():
     models = ["default", "markov", "navigation", "hybrid", "collaborative", "content", "popularity"]
     for load in (sets.wikispeedia, sets.epa):
-        for row in load().evaluate("sessions", models)[["model", "hit_rate", "mrr", "mrr_ci"]].to_dict("records"):
+        for row in (
+            load().evaluate("sessions", models)[["model", "hit_rate", "mrr", "mrr_ci"]].to_dict("records")
+        ):
             yield {"sessions": load.__name__} | row
 
 
@@ -91,22 +101,38 @@ def shop():
     g = graphrec.open()
     g.load_events(sets.DATA / "diginetica/train.csv.gz")
     g.build()
-    found = ([each.id for each in g.recommend(session=seen, n=20, repeats=True)] for seen, _ in sets.diginetica_cases())
-    ranks = np.array([ids.index(next) + 1 if next in ids else np.inf for ids, (_, next) in zip(found, sets.diginetica_cases(), strict=True)])
+    found = (
+        [each.id for each in g.recommend(session=seen, n=20, repeats=True)]
+        for seen, _ in sets.diginetica_cases()
+    )
+    ranks = np.array(
+        [
+            ids.index(next) + 1 if next in ids else np.inf
+            for ids, (_, next) in zip(found, sets.diginetica_cases(), strict=True)
+        ]
+    )
     yield {"sessions": "diginetica", "hit rate@20": np.isfinite(ranks).mean(), "mrr@20": (1 / ranks).mean()}
 
 
 def ingredients():
     def without(g, task, metric, switches, **options):
-        figures = {name: g.evaluate(task, "default", **options, **{name: False})[metric][0] for name in switches}
-        return {"all": g.evaluate(task, "default", **options)[metric][0]} | {f"no {name}": value for name, value in figures.items()}
+        figures = {
+            name: g.evaluate(task, "default", **options, **{name: False})[metric][0] for name in switches
+        }
+        return {"all": g.evaluate(task, "default", **options)[metric][0]} | {
+            f"no {name}": value for name, value in figures.items()
+        }
 
     for name in ("ml-100k", "ml-latest-small"):
         g = sets.films(*in_time_order(name))
-        yield {"switched off": f"{name}, RMSE"} | without(g, "ratings", "rmse", ("hierarchy", "time"), split="random")
+        yield {"switched off": f"{name}, RMSE"} | without(
+            g, "ratings", "rmse", ("hierarchy", "time"), split="random"
+        )
         yield {"switched off": f"{name}, NDCG@10"} | without(g, "ranking", "ndcg", ("hierarchy", "time"))
     for load in (sets.wikispeedia, sets.epa):
-        yield {"switched off": f"{load.__name__}, MRR@10"} | without(load(), "sessions", "mrr", ("hierarchy", "time", "text", "links"))
+        yield {"switched off": f"{load.__name__}, MRR@10"} | without(
+            load(), "sessions", "mrr", ("hierarchy", "time", "text", "links")
+        )
 
 
 def hard_cases():
@@ -114,9 +140,19 @@ def hard_cases():
         rows, items = sets.movielens(name)
         g = sets.films(rows, items)
         unrated = rows[rows["item"].isin(items["item"].sample(frac=0.1, random_state=0))]
-        for case, options in (("the latest 10% of ratings", {"split": "time"}), ("10% of items, whole", {"test": unrated})):
-            variants = {"default": {}, "no attributes": {"hierarchy": False}, "no times": {"time": False}, "htcf": {"model": "htcf"}}
-            yield {"RMSE on": f"{name}, {case}"} | {label: errors(g, **options, **own)["rmse"] for label, own in variants.items()}
+        for case, options in (
+            ("the latest 10% of ratings", {"split": "time"}),
+            ("10% of items, whole", {"test": unrated}),
+        ):
+            variants = {
+                "default": {},
+                "no attributes": {"hierarchy": False},
+                "no times": {"time": False},
+                "htcf": {"model": "htcf"},
+            }
+            yield {"RMSE on": f"{name}, {case}"} | {
+                label: errors(g, **options, **own)["rmse"] for label, own in variants.items()
+            }
 
 
 def learned_peers():
@@ -128,18 +164,34 @@ def learned_peers():
             return [Path(folder, name) for name in tables]
 
         rows, items = sets.movielens("ml-100k")
-        theirs = measure.run("learned", "myfm_rmse", *saved(train=rows[20_000:], test=rows[:20_000], items=items))
+        theirs = measure.run(
+            "learned", "myfm_rmse", *saved(train=rows[20_000:], test=rows[:20_000], items=items)
+        )
         ours = errors(sets.films(rows, items), test=rows[:20_000])
         yield {"ml-100k": "fold 1, RMSE, beside myFM", "default": ours["rmse"], "peer": theirs["rmse"]}
 
         rows, items = in_time_order("ml-100k")
         test = rows.groupby("user").tail(5)
-        found = measure.run("learned", "sasrec_lists", *saved(train=(train := rows.drop(test.index))))["lists"]
-        lists = pd.DataFrame([(user, item, k) for user, own in found.items() for k, item in enumerate(own, 1)], columns=["user", "item", "rank"])
+        found = measure.run("learned", "sasrec_lists", *saved(train=(train := rows.drop(test.index))))[
+            "lists"
+        ]
+        lists = pd.DataFrame(
+            [(user, item, k) for user, own in found.items() for k, item in enumerate(own, 1)],
+            columns=["user", "item", "rank"],
+        )
         g = sets.films(train, items)
         g.build()
-        yield {"ml-100k": "last five, NDCG@10, beside SASRec", "default": ndcg(g.recommend_many(), test), "peer": ndcg(lists, test)}
+        yield {
+            "ml-100k": "last five, NDCG@10, beside SASRec",
+            "default": ndcg(g.recommend_many(), test),
+            "peer": ndcg(lists, test),
+        }
 
 
 if __name__ == "__main__":
-    measure.main({part.__name__: part for part in (ratings, ranking, orderless, sessions, shop, ingredients, hard_cases, learned_peers)})
+    measure.main(
+        {
+            part.__name__: part
+            for part in (ratings, ranking, orderless, sessions, shop, ingredients, hard_cases, learned_peers)
+        }
+    )

@@ -31,7 +31,9 @@ def serve(functions):
 
 def peak_mb():
     # Unlike ru_maxrss, this does not start from the parent's size.
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if "Vm" in line)
+    status = dict(
+        line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if "Vm" in line
+    )
     return int(status["VmHWM"].split()[0]) // 1024
 
 

@@ -15,7 +15,11 @@ sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("loaders"
 
 DATA = Path(os.environ.get("GRAPHREC_DATA", "data"))
 MOVIELENS = ("ml-100k", "ml-1m", "ml-latest-small")
-GENERATED = {"100K": (100_000, 1_000, 1_700), "1M": (1_000_000, 6_000, 3_700), "10M": (10_000_000, 70_000, 10_700)}
+GENERATED = {
+    "100K": (100_000, 1_000, 1_700),
+    "1M": (1_000_000, 6_000, 3_700),
+    "10M": (10_000_000, 70_000, 10_700),
+}
 """Ratings, users and items."""
 
 
@@ -45,19 +49,35 @@ def shuffled(ratings):
 def generated(ratings, users, items, seed=0):
     """Ratings and a catalogue, with long tails of activity and popularity, tastes by genre, and sessions."""
     random = np.random.default_rng(seed)
-    activity, popularity = random.lognormal(0, 1.1, users), random.permutation(1 / (np.arange(items) + items / 100) ** 1.2)
+    activity, popularity = (
+        random.lognormal(0, 1.1, users),
+        random.permutation(1 / (np.arange(items) + items / 100) ** 1.2),
+    )
     genres, drawn = random.integers(20, size=items), int(ratings * 1.6)
     who, what = (random.choice(len(p), drawn, p=p / p.sum()) for p in (activity, popularity))
     kept = random.permutation(np.unique(who * items + what))[:ratings]
     who, what = np.divmod(kept[np.argsort(kept // items, kind="stable")], items)
     liking = random.normal(0, 0.5, (users, 20))[who, genres[what]] + random.normal(0, 0.5, items)[what]
-    stars = np.rint(3.5 + liking + random.normal(0, 0.4, users)[who] + random.normal(0, 0.7, len(who))).clip(1, 5)
+    stars = np.rint(3.5 + liking + random.normal(0, 0.4, users)[who] + random.normal(0, 0.7, len(who))).clip(
+        1, 5
+    )
     gaps = np.where(random.random(len(who)) < 0.05, 500_000, 30) * random.exponential(size=len(who))
     times = 1.5e9 + random.uniform(0, 1e8, users)[who] + pd.Series(gaps).groupby(who).cumsum()
-    paths = [f"g{genre // 4}/s{genre}|g{other}" for genre, other in zip(genres, random.integers(9, size=items), strict=True)]
+    paths = [
+        f"g{genre // 4}/s{genre}|g{other}"
+        for genre, other in zip(genres, random.integers(9, size=items), strict=True)
+    ]
     return (
-        pd.DataFrame({"user": who, "item": what, "rating": stars, "time": times.round()}).astype({"user": str, "item": str}),
-        pd.DataFrame({"item": np.arange(items).astype(str), "genres": paths, "year": random.integers(1950, 2025, items)}),
+        pd.DataFrame({"user": who, "item": what, "rating": stars, "time": times.round()}).astype(
+            {"user": str, "item": str}
+        ),
+        pd.DataFrame(
+            {
+                "item": np.arange(items).astype(str),
+                "genres": paths,
+                "year": random.integers(1950, 2025, items),
+            }
+        ),
     )
 
 
@@ -73,11 +93,16 @@ def epa_events():
     lines = pd.Series(gzip.decompress((DATA / "logs/epa.log.gz").read_bytes()).decode("latin-1").splitlines())
     pattern = r'^(?P<client>\S+) \S+ \S+ \[(?P<time>[^]]+)\] "GET (?P<page>/[^\s?"]*)[^"]*" (?:200|304) '
     views = lines.str.extract(pattern).dropna()
-    views = views[views["page"].str.contains(r"(?i)(?:\.html?|\.txt|/[^./]*)$") & ~views["page"].str.contains("cgi-bin|htbin")]
+    views = views[
+        views["page"].str.contains(r"(?i)(?:\.html?|\.txt|/[^./]*)$")
+        & ~views["page"].str.contains("cgi-bin|htbin")
+    ]
     views["time"] = pd.to_datetime(views["time"], format="%d/%b/%Y:%H:%M:%S %z", utc=True)
     views = views.sort_values("time", kind="stable")
     opens = ~(views.groupby("client")["time"].diff() <= pd.Timedelta(minutes=30))
-    return views.assign(session=views["client"] + "#" + opens.groupby(views["client"]).cumsum().astype(str))[["session", "page", "time"]]
+    return views.assign(session=views["client"] + "#" + opens.groupby(views["client"]).cumsum().astype(str))[
+        ["session", "page", "time"]
+    ]
 
 
 def epa(address=None):

@@ -1,6 +1,6 @@
 """The speed table of docs/benchmarks.md: graphrec and its peers, one after another, on the same cores and data.
 
-    benchmarks/setup.sh && python benchmarks/speed.py [PART ...]
+benchmarks/setup.sh && python benchmarks/speed.py [PART ...]
 """
 
 import os
@@ -42,7 +42,9 @@ def saved(name, table):
 
 @cache
 def ratings(name):
-    return saved(name, (sets.generated(*sets.GENERATED[name]) if name in sets.GENERATED else sets.movielens(name))[0])
+    return saved(
+        name, (sets.generated(*sets.GENERATED[name]) if name in sets.GENERATED else sets.movielens(name))[0]
+    )
 
 
 @cache
@@ -68,12 +70,24 @@ def answering():
         path, train, test, _ = built(name)
         theirs = run("lenskit", "one_list", train)
         yield row(f"One `recommend`, {name}", run("ours", "one_list", path), "LensKit ItemKNN", theirs)
-        yield row("The same, with all reasons read", run("ours", "one_list", path, "reasons"), "LensKit ItemKNN", theirs)
+        yield row(
+            "The same, with all reasons read",
+            run("ours", "one_list", path, "reasons"),
+            "LensKit ItemKNN",
+            theirs,
+        )
         ours = run("ours", "batch", path)
         for k in (20, 100):
-            yield row(f"`recommend_many`, {name}", ours, f"implicit, K={k}", run("classic", "implicit_batch", train, k))
+            yield row(
+                f"`recommend_many`, {name}",
+                ours,
+                f"implicit, K={k}",
+                run("classic", "implicit_batch", train, k),
+            )
         theirs = run("classic", "surprise_predict", train, test)
-        yield row(f"`predict_many`, {name}", run("ours", "predict", path, test), "Surprise KNNBaseline", theirs)
+        yield row(
+            f"`predict_many`, {name}", run("ours", "predict", path, test), "Surprise KNNBaseline", theirs
+        )
 
 
 def building():
@@ -86,14 +100,29 @@ def evaluating():
     tables = [table for fold in sets.grouplens_folds(rows) for table in (rows.drop(fold.index), fold)]
     theirs = run("classic", "surprise_folds", *(saved(f"fold{k}", table) for k, table in enumerate(tables)))
     yield row("HTCF's five folds, ml-100k", ours := run("ours", "folds"), "Surprise KNNBaseline", theirs)
-    yield row("The 1,331-point sweep", run("ours", "folds", "sweep"), "1,331 evaluations", {"seconds": 1331 * ours["seconds"]})
+    yield row(
+        "The 1,331-point sweep",
+        run("ours", "folds", "sweep"),
+        "1,331 evaluations",
+        {"seconds": 1331 * ours["seconds"]},
+    )
 
 
 def sessions():
     ours, theirs = run("ours", "next_page", "default"), run("ours", "next_page", "vstan")
     yield row("One next page, Diginetica, on arrays", ours, "numba VSTAN", theirs)
-    yield row(f"The same through `recommend` (p90 {ours['api']['p90'] * 1000:.2g} ms)", ours["api"], "numba VSTAN", theirs)
-    yield row("`two-layer` build, a tenth of Diginetica", run("ours", "two_layer", 0.1), "all of it", run("ours", "two_layer", 1))
+    yield row(
+        f"The same through `recommend` (p90 {ours['api']['p90'] * 1000:.2g} ms)",
+        ours["api"],
+        "numba VSTAN",
+        theirs,
+    )
+    yield row(
+        "`two-layer` build, a tenth of Diginetica",
+        run("ours", "two_layer", 0.1),
+        "all of it",
+        run("ours", "two_layer", 1),
+    )
 
 
 def embedded():
@@ -117,7 +146,12 @@ def neo4j():
                 g.cypher("MATCH (n) WHERE n:User OR n:Item DETACH DELETE n", write=True)
             return run(group, work, ratings("ml-1m"), server.url)
 
-    yield row("Loading ml-1m into Neo4j", on_a_new_server("ours", "load"), "UNWIND + MERGE", on_a_new_server("classic", "unwind_merge"))
+    yield row(
+        "Loading ml-1m into Neo4j",
+        on_a_new_server("ours", "load"),
+        "UNWIND + MERGE",
+        on_a_new_server("classic", "unwind_merge"),
+    )
 
 
 def command(*arguments, runs=5):
@@ -137,19 +171,36 @@ def logs():
 
 
 def cold():
-    ours = command(Path(sys.executable).with_name("graphrec"), "recommend", "--user", "196", "--db", built("ml-100k")[0])
-    yield row("A cold `graphrec recommend`, ml-100k", ours, "`import lenskit`", command(measure.python_of("lenskit"), "-c", "import lenskit"))
-    yield row("The same", ours, "`import lenskit.knn`", command(measure.python_of("lenskit"), "-c", "import lenskit.knn"))
+    ours = command(
+        Path(sys.executable).with_name("graphrec"), "recommend", "--user", "196", "--db", built("ml-100k")[0]
+    )
+    yield row(
+        "A cold `graphrec recommend`, ml-100k",
+        ours,
+        "`import lenskit`",
+        command(measure.python_of("lenskit"), "-c", "import lenskit"),
+    )
+    yield row(
+        "The same",
+        ours,
+        "`import lenskit.knn`",
+        command(measure.python_of("lenskit"), "-c", "import lenskit.knn"),
+    )
 
 
 def compiling():
     """Everything that the shell compiles: the demo and both papers' models, with an empty cache and again."""
-    script = "import graphrec as r; from graphrec import sample as s; from graphrec.ratings import htcf_fit as h; "
+    script = (
+        "import graphrec as r; from graphrec import sample as s; from graphrec.ratings import htcf_fit as h; "
+    )
     script += "h._ALL_PAIRS_UP_TO = 0; g = r.open(); g.load_ratings(s.ratings()); g.load_items(s.films()); g.load_pages(s.pages()); "
     script += "g.load_events(s.ratings().eval('session = user').rename(columns={'item': 'page'})); "
     script += "[(g.build(m), g.recommend(1).rows(), g.predict(1, 2), g.recommend(session=[1]).rows()) for m in ('default', 'htcf', 'two-layer')]"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(FOLDER / "numba")}
-    first, again = (measure.seconds(lambda: subprocess.run([sys.executable, "-c", script], env=environment, check=True)) for _ in range(2))
+    first, again = (
+        measure.seconds(lambda: subprocess.run([sys.executable, "-c", script], env=environment, check=True))
+        for _ in range(2)
+    )
     yield {"Compiling every kernel, seconds": first - again}
 
 

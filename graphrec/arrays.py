@@ -28,6 +28,12 @@ def spans(starts: Ints, groups: Ints) -> tuple[Ints, Ints]:
     return np.arange(new[-1]) + np.repeat(starts[groups] - new[:-1], lengths), new
 
 
+def distinct(keys: Ints) -> Ints:
+    """Keys of 0 or more in order, once each. Sorting is many times faster than the hashing of `np.unique`."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
 def best(scores: Floats, candidates: Ints, n: int) -> Ints:
     """The n candidates with the highest scores, best first. The candidates are sorted, and ties keep their order."""
     if len(candidates) > n > 0:
@@ -49,6 +55,20 @@ class Edges:
         order = np.argsort(sources.astype(np.int64) << 32 | targets, kind="stable")
         columns = {name: np.asarray(column, np.float32)[order] for name, column in properties.items()}
         return cls(sources[order].astype(np.int32), targets[order].astype(np.int32), columns)
+
+    @classmethod
+    def none(cls, *properties: str) -> "Edges":
+        return cls.of(*np.zeros((2, 0), np.int32), **dict.fromkeys(properties, np.zeros(0)))
+
+    @classmethod
+    def merged(cls, **parts: "Edges") -> "Edges":
+        """Every pair once, with each part's `weight` under that part's name, and 0 where it lacks the pair."""
+        own = {name: each.sources.astype(np.int64) << 32 | each.targets for name, each in parts.items()}
+        keys = distinct(np.concatenate(list(own.values())))
+        columns = {name: np.zeros(len(keys), np.float32) for name in parts}
+        for name, each in parts.items():
+            columns[name][np.searchsorted(keys, own[name])] = each.properties["weight"]
+        return cls((keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32), columns)
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,7 @@ def map_blocks[T](
     elif client := _cluster.get():
         yield from track(_on_cluster(client, function, bounds, shared), label, len(bounds))
     else:
-        # A BLAS call in each of several threads would otherwise start threads of its own.
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             pool = ThreadPoolExecutor(threads())
             try:
                 yield from track(
@@ -49,6 +48,11 @@ def map_blocks[T](
                 )
             finally:
                 pool.shutdown(cancel_futures=True)
+
+
+def one_blas_thread() -> Any:
+    """A context for small products, and for those made from several threads, which BLAS's own threads slow."""
+    return _blas().limit(limits=1)
 
 
 @cache
@@ -96,5 +100,5 @@ class _Work:
         self.function, self.shared = function, shared
 
     def run(self, block: tuple[int, int]) -> Any:
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             return self.function(*block, *self.shared)

@@ -48,7 +48,9 @@ class UrlRules:
             raise InputError(f"{self.host!r} is not a host name. Give one such as example.com.")
         keys = [self.keep_query] if isinstance(self.keep_query, str) else self.keep_query
         object.__setattr__(self, "host", host)
-        object.__setattr__(self, "other_hosts", tuple(sorted({*map(host_name, self.other_hosts)} - {host, ""})))
+        object.__setattr__(
+            self, "other_hosts", tuple(sorted({*map(host_name, self.other_hosts)} - {host, ""}))
+        )
         object.__setattr__(self, "keep_query", tuple(sorted(set(keys))))
 
     @cached_property

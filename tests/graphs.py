@@ -48,7 +48,9 @@ def contents(g, built=True, ignoring=("position", "build")):
 
     facts = {name for relation in FACTS for name in relation.properties} - {"weight"} | {"type"}
     nodes = [(key, frozen(own, NODES[own["label"]])) for key, own in graph.nodes.items()]
-    edges = [(a, b, frozen(own, facts)) for a, b, own in graph.edges(data=True) if built or own["type"] in kinds]
+    edges = [
+        (a, b, frozen(own, facts)) for a, b, own in graph.edges(data=True) if built or own["type"] in kinds
+    ]
     return Counter(nodes + edges)
 
 
@@ -63,4 +65,6 @@ def rows(g, query, **parameters):
 def shell(*arguments, cwd=None, env=None, text=None):
     """Run the shell as a process of its own."""
     command = [sys.executable, "-m", "graphrec", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), input=text, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | (env or {}), input=text, capture_output=True, text=True
+    )

@@ -13,7 +13,9 @@ import httpx
 @contextmanager
 def serving(address, *arguments, **environment):
     command = [sys.executable, "-m", "graphrec", "serve", "--db", str(address), "--port", "0", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
         try:
             said = ""
             while not (found := re.search(r"Serving at (\S+)", said)):

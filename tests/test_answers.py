@@ -42,10 +42,23 @@ def test_both_databases_give_the_same_answers(neo4j_address, tmp_path, models):
             load_site(load_films(g), tmp_path)
             for model in models:
                 g.build(model)
-            asked = {"user": "1", "item": "1", "page": "/guides", "session": min(rows(g, "MATCH (s:Session) RETURN s.id"))[0]}
+            asked = {
+                "user": "1",
+                "item": "1",
+                "page": "/guides",
+                "session": min(rows(g, "MATCH (s:Session) RETURN s.id"))[0],
+            }
             ready = [name for name in query_names() if name in INSPECTION]
-            tables = [g.cypher(name, asked).drop(columns="parts", errors="ignore").round(9).to_csv() for name in ready]
-            lists = g.recommend(user=1), g.similar(5), g.recommend(session=["/", "/guides"]), g.similar(page="/shop")
+            tables = [
+                g.cypher(name, asked).drop(columns="parts", errors="ignore").round(9).to_csv()
+                for name in ready
+            ]
+            lists = (
+                g.recommend(user=1),
+                g.similar(5),
+                g.recommend(session=["/", "/guides"]),
+                g.similar(page="/shop"),
+            )
             return lists, g.recommend_many().to_csv(), g.predict_many(sample.ratings(45)).to_csv(), tables
 
     assert answers(neo4j_address) == answers(None)
@@ -81,7 +94,9 @@ def test_filters_combine_before_the_cut(films):
     space = set(FILMS.index[FILMS["genres"] == "Sci-Fi/Space"])
     everything = ids(films.recommend(user=2, n=500))
     allow, deny = everything[::2], everything[:9]
-    expected = [id for id in everything if FILMS["genres"][id].startswith("Sci-Fi") and id in allow and id not in deny]
+    expected = [
+        id for id in everything if FILMS["genres"][id].startswith("Sci-Fi") and id in allow and id not in deny
+    ]
     assert ids(films.recommend(user=2, n=5, category="Sci-Fi", allow=allow, deny=deny)) == expected[:5]
     assert set(ids(films.recommend(user=2, n=500, category="Space", repeats=True))) == space
     assert films.recommend(user=2, allow=[]) == films.recommend(user=2, n=0) == []
@@ -91,7 +106,12 @@ def test_filters_combine_before_the_cut(films):
 
 def test_unknown_people_get_a_marked_fallback(films):
     popular = films.cypher("popular_items")["item"][:10].tolist()
-    for results in (films.recommend(user="nobody"), films.recommend(history=[]), films.recommend(history=["?"]), films.similar("?")):
+    for results in (
+        films.recommend(user="nobody"),
+        films.recommend(history=[]),
+        films.recommend(history=["?"]),
+        films.similar("?"),
+    ):
         assert ids(results) == popular
         assert {each.source for each in results} == {"fallback:popularity"}
     assert films.recommend(history=["?", 21]) == films.recommend(history={"21": None})
@@ -100,7 +120,9 @@ def test_unknown_people_get_a_marked_fallback(films):
 
 def test_a_low_rating_does_not_promote_its_neighbours(films):
     def horror(rating):
-        return sum(FILMS["genres"][id] == "Sci-Fi/Horror" for id in ids(films.recommend(history={21: rating})))
+        return sum(
+            FILMS["genres"][id] == "Sci-Fi/Horror" for id in ids(films.recommend(history={21: rating}))
+        )
 
     assert horror(5) >= 5
     assert horror(1) <= 1
@@ -111,15 +133,21 @@ def test_batches_agree_with_single_queries(films):
     assert lists["user"].unique().tolist() == ["2", "nobody", "1"]
     for user, own in lists.groupby("user"):
         single = films.recommend(user=user, n=4, category="Drama")
-        assert own[["rank", "item", "source"]].to_numpy().tolist() == [[k + 1, r.id, r.source] for k, r in enumerate(single)]
+        assert own[["rank", "item", "source"]].to_numpy().tolist() == [
+            [k + 1, r.id, r.source] for k, r in enumerate(single)
+        ]
         assert own["score"].tolist() == pytest.approx([each.score for each in single], abs=1e-5)
     assert films.recommend_many(n=1)["user"].nunique() == 150
     assert films.recommend_many([]).empty
 
-    pairs = pd.DataFrame({"user": [1, "nobody", 2], "item": [5, 5, "?"], "note": list("abc")}, index=[7, 7, 3])
+    pairs = pd.DataFrame(
+        {"user": [1, "nobody", 2], "item": [5, 5, "?"], "note": list("abc")}, index=[7, 7, 3]
+    )
     predicted = films.predict_many(pairs)
     pd.testing.assert_frame_equal(predicted[pairs.columns], pairs)
-    assert predicted["prediction"].tolist() == pytest.approx([films.predict(*row) for row in pairs.to_numpy()[:, :2]], abs=1e-4)
+    assert predicted["prediction"].tolist() == pytest.approx(
+        [films.predict(*row) for row in pairs.to_numpy()[:, :2]], abs=1e-4
+    )
     assert films.predict_many(pairs[:0]).empty
 
 
@@ -135,7 +163,10 @@ def test_results_pickle_and_show_as_text(films):
     assert pickle.loads(pickle.dumps(results)) == results
     assert pickle.loads(pickle.dumps(rating)).reasons == rating.reasons
     assert asdict(results[0])["reasons"] == results[0].reasons
-    assert "&lt;b&gt;" in graphrec.Recommendations([graphrec.Recommendation("1", "<b>", 1, "default")])._repr_html_()
+    assert (
+        "&lt;b&gt;"
+        in graphrec.Recommendations([graphrec.Recommendation("1", "<b>", 1, "default")])._repr_html_()
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,13 +196,24 @@ def test_a_build_replaces_the_last_one_on_its_side_alone(g, tmp_path):
     load_site(load_films(g), tmp_path).build()
     pages = g.recommend(session=["/"])
     report = g.build("htcf", k=7)
-    assert rows(g, "MATCH (:Item)-[e]->(:Item) RETURN type(e), e.build, count(e)") == [("SIMILAR_TO", 2, report.counts["edges"])]
+    assert rows(g, "MATCH (:Item)-[e]->(:Item) RETURN type(e), e.build, count(e)") == [
+        ("SIMILAR_TO", 2, report.counts["edges"])
+    ]
     assert sorted(rows(g, "MATCH (i:Item {id: '1'}) RETURN keys(i)")[0][0]) == ["id", "popularity", "title"]
     assert g.info()["models"]["items"]["settings"]["htcf"]["k"] == 7
     assert g.recommend(session=["/"]) == pages
 
 
-@pytest.mark.parametrize("arguments", [{"model": "svd"}, {"kk": 3}, {"model": "htcf", "k": 0}, {"model": "htcf", "k": "3"}, {"model": "ibcf", "omega": 1}])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"model": "svd"},
+        {"kk": 3},
+        {"model": "htcf", "k": 0},
+        {"model": "htcf", "k": "3"},
+        {"model": "ibcf", "omega": 1},
+    ],
+)
 def test_a_bad_setting_leaves_the_build_alone(films, arguments):
     before = films.info()
     with pytest.raises(graphrec.InputError):
@@ -195,9 +237,16 @@ def test_what_is_missing_is_said():
 
 
 @each_item_model
-@pytest.mark.parametrize("scale", [lambda r: r - 1, lambda r: r - 9, lambda r: r / 2, lambda r: r * 25 - 25, lambda r: r * 0 + 3])
+@pytest.mark.parametrize(
+    "scale", [lambda r: r - 1, lambda r: r - 9, lambda r: r / 2, lambda r: r * 25 - 25, lambda r: r * 0 + 3]
+)
 def test_any_scale_works_on_twenty_rows(model, scale):
-    ratings = sample.ratings(4).groupby("user").head(5).assign(item=np.arange(20) % 7, rating=lambda t: scale(t["rating"]))
+    ratings = (
+        sample.ratings(4)
+        .groupby("user")
+        .head(5)
+        .assign(item=np.arange(20) % 7, rating=lambda t: scale(t["rating"]))
+    )
     with graphrec.open() as g:
         g.load_ratings(ratings)
         g.build(model)
@@ -211,7 +260,9 @@ def test_a_catalogue_alone_can_be_built(model):
     with graphrec.open() as g:
         g.load_items(sample.films())
         g.build(model)
-        assert {FILMS["genres"][id] for id in ids(g.similar(21, n=5) + g.recommend(history=[21], n=5))} == {"Sci-Fi/Horror"}
+        assert {FILMS["genres"][id] for id in ids(g.similar(21, n=5) + g.recommend(history=[21], n=5))} == {
+            "Sci-Fi/Horror"
+        }
 
 
 def test_the_next_page_is_new_sorted_and_explained(site):
@@ -222,7 +273,10 @@ def test_the_next_page_is_new_sorted_and_explained(site):
     assert all(each.reasons for each in results)
     assert any(id.startswith("/guides/") for id in ids(results[:3]))
     assert "/" in ids(site.recommend(session=["/", "/guides"], n=99, repeats=True))
-    assert sorted(ids(site.recommend(session=["/"], category="herbs", deny="/plants/herbs/mint/"))) == ["/plants/herbs/basil", "/plants/herbs/thyme"]
+    assert sorted(ids(site.recommend(session=["/"], category="herbs", deny="/plants/herbs/mint/"))) == [
+        "/plants/herbs/basil",
+        "/plants/herbs/thyme",
+    ]
     assert {each.source for each in site.recommend(session=[])} == {"fallback:popularity"}
     assert site.similar(page="/plants/herbs/mint")[0].id.startswith("/plants/herbs")
 
@@ -241,14 +295,22 @@ def test_modes_belong_to_the_two_layer_model(site):
 @pytest.mark.parametrize("model", ["default", "two-layer"])
 def test_a_new_page_is_reachable_without_a_rebuild(g, tmp_path, model):
     load_site(g, tmp_path).build(model)
-    g.load_pages(table("url links", ("/plants/herbs/sage", "/plants/herbs"), ("/plants/herbs/mint", "/plants/herbs/sage")))
+    g.load_pages(
+        table(
+            "url links", ("/plants/herbs/sage", "/plants/herbs"), ("/plants/herbs/mint", "/plants/herbs/sage")
+        )
+    )
     assert "/plants/herbs/sage" in ids(g.recommend(session=["/plants/herbs/mint"], n=12))
     assert g.info()["models"]["pages"]["since"] == {"pages": 1, "sessions": 0}
 
 
 def test_cypher_is_read_only_unless_asked(g):
     g.load_ratings(table("user item", (1, 2)))
-    for change in ("MATCH (n) DETACH DELETE n", "MATCH (i:Item) SET i.title = 'x'", "CREATE INDEX mine FOR (n:X) ON (n.y)"):
+    for change in (
+        "MATCH (n) DETACH DELETE n",
+        "MATCH (i:Item) SET i.title = 'x'",
+        "CREATE INDEX mine FOR (n:X) ON (n.y)",
+    ):
         with pytest.raises(graphrec.DatabaseError, match="write=True"):
             g.cypher(change)
     assert rows(g, "MATCH (u:User)-[r]->(i) RETURN u, i.title, $x", x="a'b") == [({"id": "1"}, None, "a'b")]

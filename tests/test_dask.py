@@ -15,8 +15,15 @@ from graphrec import sample
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster, set_as_default=False) as client:
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -26,7 +33,9 @@ def g():
     with graphrec.open() as g:
         ratings = sample.ratings(1100)
         load_films(g, users=1).load_ratings(ratings)
-        events = ratings.assign(session=ratings.index // 6, page="/" + ratings["item"].str[-1] + "/" + ratings["item"])
+        events = ratings.assign(
+            session=ratings.index // 6, page="/" + ratings["item"].str[-1] + "/" + ratings["item"]
+        )
         g.load_events(events[["session", "page"]])
         yield g
 

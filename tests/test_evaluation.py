@@ -27,7 +27,13 @@ def test_ranking_metrics_worked_out_by_hand():
     hits = np.array([[0, 1, 0, 1], [1, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], bool)
     found = ranking_metrics(hits, np.array([3, 1, 2, 0]), n=5)
     first = (1 / np.log2(3) + 1 / np.log2(5)) / (1 + 1 / np.log2(3) + 1 / 2)
-    expected = {"ndcg": [first, 1], "precision": [2 / 5, 1 / 5], "recall": [2 / 3, 1], "hit_rate": [1, 1], "mrr": [1 / 2, 1]}
+    expected = {
+        "ndcg": [first, 1],
+        "precision": [2 / 5, 1 / 5],
+        "recall": [2 / 3, 1],
+        "hit_rate": [1, 1],
+        "mrr": [1 / 2, 1],
+    }
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], [*values, 0, np.nan])
 
@@ -38,7 +44,9 @@ def test_ranking_metrics_agree_with_scikit_learn(relevant, n):
     places = np.arange(len(relevant))
     assert found["ndcg"][0] == pytest.approx(outside.ndcg_score([relevant], [-places], k=n))
     assert found["recall"][0] == pytest.approx(outside.recall_score(relevant, places < n))
-    assert found["precision"][0] * n == pytest.approx(outside.precision_score(relevant, places < n) * min(n, len(relevant)))
+    assert found["precision"][0] * n == pytest.approx(
+        outside.precision_score(relevant, places < n) * min(n, len(relevant))
+    )
 
 
 def test_intervals_cover_the_truth_when_a_users_answers_are_alike():
@@ -54,7 +62,9 @@ def test_evaluate_measures_what_a_build_on_the_training_rows_answers(model):
         predicted = part.predict_many(HELD)["prediction"]
         row = whole.evaluate("ratings", [model], test=HELD).iloc[0]
         assert row["mae"] == pytest.approx(outside.mean_absolute_error(HELD["rating"], predicted), abs=1e-5)
-        assert row["rmse"] == pytest.approx(outside.root_mean_squared_error(HELD["rating"], predicted), abs=1e-5)
+        assert row["rmse"] == pytest.approx(
+            outside.root_mean_squared_error(HELD["rating"], predicted), abs=1e-5
+        )
         lists = part.recommend_many(HELD["user"])
         row = whole.evaluate("ranking", model, test=HELD).iloc[0]
         assert row["precision"] == pytest.approx(len(lists.merge(HELD)) / len(lists))
@@ -78,7 +88,10 @@ def test_altering_held_out_ratings_changes_nothing_in_a_search():
         with films(ratings) as g:
             return g.tune("ratings", "htcf", test=HELD, k=[3, 30], alpha=0.3)
 
-    first, second = search(RATINGS), search(RATINGS.assign(rating=RATINGS["rating"].mask(RATINGS.index.isin(HELD.index), 1)))
+    first, second = (
+        search(RATINGS),
+        search(RATINGS.assign(rating=RATINGS["rating"].mask(RATINGS.index.isin(HELD.index), 1))),
+    )
     pd.testing.assert_frame_equal(first.trials, second.trials)
     assert first.held_out < second.held_out
 
@@ -124,7 +137,10 @@ def test_a_sweep_equals_separate_evaluations():
 def test_tuned_settings_serve_later_builds(address, tmp_path):
     with graphrec.open(address) as g:
         load_site(load_films(g), tmp_path)
-        found = g.tune("ratings", "htcf", save=True), g.tune("sessions", "two-layer", save=True, window=[1, 2], content_weight=0.5)
+        found = (
+            g.tune("ratings", "htcf", save=True),
+            g.tune("sessions", "two-layer", save=True, window=[1, 2], content_weight=0.5),
+        )
     assert found[0].trials["rmse"].is_monotonic_increasing
     with graphrec.open(address) as g:
         g.build("htcf", k=4)
@@ -161,5 +177,8 @@ def test_splits_hold_out_what_they_say():
     ],
 )
 def test_what_is_missing_is_said(task, options, message):
-    with films(table("user item rating", (1, 1, 5), (1, 2, 3), (2, 1, 4))) as g, pytest.raises(graphrec.InputError, match=message):
+    with (
+        films(table("user item rating", (1, 1, 5), (1, 2, 3), (2, 1, 4))) as g,
+        pytest.raises(graphrec.InputError, match=message),
+    ):
         g.evaluate(task, **options)

@@ -21,17 +21,23 @@ from graphrec.store import store
 KILLS = int(os.environ.get("GRAPHREC_KILLS", 7))
 LOG = sample.access_log(90).splitlines(keepends=True)
 OPERATIONS = {
-    "load ratings": lambda g, folder: g.load_ratings(sample.ratings(60).assign(time=lambda t: t["time"] + t.index % 2)),
+    "load ratings": lambda g, folder: g.load_ratings(
+        sample.ratings(60).assign(time=lambda t: t["time"] + t.index % 2)
+    ),
     "build": lambda g, folder: g.build("hcf", neighbours=12),
     "load logs": lambda g, folder: g.load_logs(folder / "whole.log"),
     "forget": lambda g, folder: g.forget(user=3),
     "restore": lambda g, folder: g.restore(folder / "backup"),
-    "load items": lambda g, folder: g.load_items(sample.films().assign(year=lambda t: t.index % 9), attributes="year"),
+    "load items": lambda g, folder: g.load_items(
+        sample.films().assign(year=lambda t: t.index % 9), attributes="year"
+    ),
     "build pages": lambda g, folder: g.build("two-layer", page_neighbours=9),
 }
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pandas", "pytest", "neo4j", "grafeo", "scipy.linalg", "graphrec.kernels", "conftest"])
+processes.set_forkserver_preload(
+    ["pandas", "pytest", "neo4j", "grafeo", "scipy.linalg", "graphrec.kernels", "conftest"]
+)
 
 
 def answers(g):
@@ -129,7 +135,10 @@ def check_and_finish(scene, name, address):
         if name != "restore":
             assert scene.before & contents(g, built=False) <= facts, "something acknowledged was lost"
         if name == "load logs":
-            views = [sum(len(key) == 3 and ("type", "VISITED") in key[2] for key in each.elements()) for each in (scene.before, facts)]
+            views = [
+                sum(len(key) == 3 and ("type", "VISITED") in key[2] for key in each.elements())
+                for each in (scene.before, facts)
+            ]
             assert views[1] >= views[0]
         return bool(unfinished)
 

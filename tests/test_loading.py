@@ -5,7 +5,9 @@ from graphs import contents, load_films, rows, table
 import graphrec
 from graphrec import limits, sample
 
-RATINGS = "MATCH (u:User)-[r:RATED]->(i:Item) RETURN u.id, i.id, r.rating, r.time ORDER BY u.id, i.id, r.position"
+RATINGS = (
+    "MATCH (u:User)-[r:RATED]->(i:Item) RETURN u.id, i.id, r.rating, r.time ORDER BY u.id, i.id, r.position"
+)
 VIEWS = "MATCH (s:Session)-[v:VISITED]->(p:Page) RETURN s.id, p.id ORDER BY s.id, v.step"
 
 
@@ -27,7 +29,9 @@ def test_ids_are_the_same_as_numbers_and_as_text(g):
     g.load_ratings(table("user item rating", (42, 1234567890123456789, 1)))
     g.load_ratings(table("user item rating", ("42", "007", 2), ("42", "NA", 3), ("42", "null", 4)))
     g.load_ratings(table("user item rating", (42.0, 7.0, 5)))
-    assert [row[:2] for row in rows(g, RATINGS)] == [("42", id) for id in ("007", "1234567890123456789", "7", "NA", "null")]
+    assert [row[:2] for row in rows(g, RATINGS)] == [
+        ("42", id) for id in ("007", "1234567890123456789", "7", "NA", "null")
+    ]
 
 
 def test_the_later_time_wins_and_then_the_later_row(g):
@@ -58,18 +62,35 @@ def test_equal_and_absent_times_keep_the_order_of_input(g):
 
 
 def test_an_item_loaded_again_keeps_the_columns_not_supplied(g):
-    g.load_items(table("item title genres year cast", (1, "Old", "Rock/Punk|Jazz", 1990, "A/B|C")), attributes=["year", "cast"])
+    g.load_items(
+        table("item title genres year cast", (1, "Old", "Rock/Punk|Jazz", 1990, "A/B|C")),
+        attributes=["year", "cast"],
+    )
     assert counts(g.load_items(table("item year", (1, 1991), (2, 1991)), attributes=["year"])) == (1, 1, 0, 0)
-    features = [("cast", "A/B"), ("cast", "C"), ("category", "Jazz"), ("category", "Rock/Punk"), ("year", "1991")]
+    features = [
+        ("cast", "A/B"),
+        ("cast", "C"),
+        ("category", "Jazz"),
+        ("category", "Rock/Punk"),
+        ("year", "1991"),
+    ]
     assert rows(g, "item_features", item="1") == features
-    assert counts(g.load_items(table("item title genres", (1, "New", "Hip-Hop/Rap")), path_separator=None)) == (0, 1, 0, 0)
-    assert rows(g, "MATCH (i:Item {id: '1'})-->(c:Category) RETURN i.title, c.name") == [("New", "Hip-Hop/Rap")]
+    assert counts(
+        g.load_items(table("item title genres", (1, "New", "Hip-Hop/Rap")), path_separator=None)
+    ) == (0, 1, 0, 0)
+    assert rows(g, "MATCH (i:Item {id: '1'})-->(c:Category) RETURN i.title, c.name") == [
+        ("New", "Hip-Hop/Rap")
+    ]
     assert rows(g, "MATCH (a:Category)-[:SUBCATEGORY_OF]->(b) RETURN a.name, b.name") == [("Punk", "Rock")]
 
 
 def test_text_that_looks_like_code_stays_text(g):
-    nasty = '"); MATCH (n) DELETE n // \' ` $x {y} \\ 😀'
-    g.load_items(pd.DataFrame({"item": [nasty], "title": nasty, "genres": nasty, nasty: nasty}), attributes=[nasty], path_separator=None)
+    nasty = "\"); MATCH (n) DELETE n // ' ` $x {y} \\ 😀"
+    g.load_items(
+        pd.DataFrame({"item": [nasty], "title": nasty, "genres": nasty, nasty: nasty}),
+        attributes=[nasty],
+        path_separator=None,
+    )
     g.load_ratings(table("user item", (nasty, nasty)))
     g.build()
     [found] = g.recommend(user=nasty, repeats=True, category=nasty)
@@ -94,7 +115,10 @@ def test_a_mistyped_option_is_named(g):
 
 
 def test_timed_events_are_added_to_their_session_once(g):
-    events = table("session page time", *[("s", page, 1e9 + t) for page, t in (("a", 0), ("c", 20), ("b", 10), ("b", 10))])
+    events = table(
+        "session page time",
+        *[("s", page, 1e9 + t) for page, t in (("a", 0), ("c", 20), ("b", 10), ("b", 10))],
+    )
     assert counts(g.load_events(events[:2])) == (2, 0, 0, 0)
     assert counts(g.load_events(events[1:])) == (2, 0, 1, 0)
     assert counts(g.load_events(events)) == (0, 0, 4, 0)
@@ -121,10 +145,14 @@ def test_a_session_past_the_limit_is_refused():
 
 def test_pages_have_one_id_in_tables_events_and_files(g, tmp_path):
     (tmp_path / "site/docs/a").mkdir(parents=True)
-    (tmp_path / "site/docs/a/index.html").write_text('<title>A</title><a href="../b.html">b</a><a href="/gone">x</a>')
+    (tmp_path / "site/docs/a/index.html").write_text(
+        '<title>A</title><a href="../b.html">b</a><a href="/gone">x</a>'
+    )
     (tmp_path / "site/docs/b.html").write_text("<title>B</title>")
     g.load_site(tmp_path / "site")
-    g.load_pages(table("url links", ("https://example.com/docs/b.html?utm_source=x", "a/|https://elsewhere.example/")))
+    g.load_pages(
+        table("url links", ("https://example.com/docs/b.html?utm_source=x", "a/|https://elsewhere.example/"))
+    )
     g.load_events(table("session page", (1, "/docs/%61/"), (1, "http://example.com/docs/b.html#top")))
     assert rows(g, "MATCH (p:Page)-[:IN_CATEGORY]->(c) RETURN p.id, p.title, c.id ORDER BY p.id") == [
         ("/docs/a", "A", "/docs"),

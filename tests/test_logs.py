@@ -20,7 +20,9 @@ def load(tmp_path):
 
 def sessions(g):
     found = {}
-    for session, page in rows(g, "MATCH (s:Session)-[v:VISITED]->(p:Page) RETURN s.id, p.id ORDER BY v.time, v.step"):
+    for session, page in rows(
+        g, "MATCH (s:Session)-[v:VISITED]->(p:Page) RETURN s.id, p.id ORDER BY v.time, v.step"
+    ):
         found.setdefault(session, []).append(page)
     return list(found.values())
 
@@ -31,13 +33,20 @@ def test_a_session_ends_after_thirty_idle_minutes(g, load):
 
 
 def test_a_session_can_end_at_a_change_of_subject(g, load):
-    load(g, [line(CROWD[0], k, url) for k, url in enumerate(["/a/x", "/a/y", "/b/x", "/b/y"])], split_below=0.2)
+    load(
+        g, [line(CROWD[0], k, url) for k, url in enumerate(["/a/x", "/a/y", "/b/x", "/b/y"])], split_below=0.2
+    )
     assert sessions(g) == [["/a/x", "/a/y"], ["/b/x", "/b/y"]]
 
 
 @pytest.mark.parametrize(
     "parts",
-    [[(0, None), (0, None)], [(0, 305), (291, None)], [(291, None), (0, 305)], [(0, 101), (0, 333), (0, None)]],
+    [
+        [(0, None), (0, None)],
+        [(0, 305), (291, None)],
+        [(291, None), (0, 305)],
+        [(0, 101), (0, 333), (0, None)],
+    ],
     ids=["twice", "overlapping", "newer first", "growing"],
 )
 def test_a_log_in_parts_gives_the_same_graph_as_whole(g, load, parts):
@@ -72,7 +81,9 @@ def test_addresses_and_the_key_are_not_stored(g, load, tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHREC_KEY_FILE", str(key := tmp_path / "keys/first"))
     load(g, [line("203.0.113.77", 0, "/a?email=ann@example.com", user="ann")])
     stored = repr(rows(g, "MATCH (n) OPTIONAL MATCH (n)-[e]->() RETURN properties(n), properties(e)"))
-    assert [secret for secret in ("203.0.113", "ann", "Firefox", key.read_text().strip()) if secret in stored] == []
+    assert [
+        secret for secret in ("203.0.113", "ann", "Firefox", key.read_text().strip()) if secret in stored
+    ] == []
     assert key.stat().st_mode & 0o077 == 0
 
     (other := tmp_path / "keys/other").write_text("0123456789abcdef" * 4)
@@ -89,14 +100,19 @@ def test_private_pages_are_in_no_answer(g, load, model):
     lines = [line(CROWD[k % 2], 5 + k, "/secret-few/x", agent=f"Mozilla/5.0 Browser{k}") for k in range(4)]
     for client in CROWD:
         lines += [line(client, k, url) for k, url in enumerate([*public, "/secret-admin/x", "/secret-gone"])]
-        lines += [line(client, 7, "/secret-link/9f86d081884c7d659a2feaa0c55ad015"), line(client, 8, "/secret-account", user="ann")]
+        lines += [
+            line(client, 7, "/secret-link/9f86d081884c7d659a2feaa0c55ad015"),
+            line(client, 8, "/secret-account", user="ann"),
+        ]
     load(g, [*lines, line(CROWD[0], 99, "/secret-gone", 410)], exclude="/SECRET-admin/*")
     g.build(model)
     lists = [g.recommend(session=visit, n=99, repeats=True) for visit in ([], ["/"], ["/", "/secret-few/x"])]
     lists += [g.similar(page=page, n=99) for page in ("/docs/a", "/secret-admin/x")]
     lists.append(g.recommend(session=["/"], allow=["/secret-account"]))
     assert sorted(ids(lists[0])) == public
-    assert "secret" not in repr(lists) + repr(rows(g, "next_pages", page="/docs/b") + rows(g, "similar_pages", page="/"))
+    assert "secret" not in repr(lists) + repr(
+        rows(g, "next_pages", page="/docs/b") + rows(g, "similar_pages", page="/")
+    )
     assert lists[1] == lists[2]
     assert g.info()["private_pages"] == 5
     with pytest.raises(graphrec.InputError, match="No page is in a category") as caught:
@@ -123,7 +139,11 @@ def test_a_page_comes_and_goes_with_the_logs_and_no_rebuild(g, load):
 
 def test_referrers_become_links_and_weigh_the_views(g, load):
     visit = [("/a", "-"), ("/c", "http://example.com/a"), ("/b", "-"), ("/c", "http://example.com/b")]
-    lines = [line(client, 10 * k, url, referrer=source) for client in CROWD for k, (url, source) in enumerate(visit)]
+    lines = [
+        line(client, 10 * k, url, referrer=source)
+        for client in CROWD
+        for k, (url, source) in enumerate(visit)
+    ]
     load(g, lines, host="example.com")
     g.build("two-layer")
     weights = dict(rows(g, "MATCH ()-[v:VISITED]->(p) RETURN p.id, max(v.weight)"))

@@ -28,7 +28,11 @@ def test_the_demo_runs_once_installed_elsewhere(tmp_path, origin):
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
         requirement = next(tmp_path.glob("*.whl"))
     else:
-        for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "test"]):
+        for step in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "test"],
+        ):
             run("git", *step, cwd=source)
         requirement = f"git+{source.as_uri()}"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, requirement)
@@ -53,5 +57,9 @@ def test_compose_publishes_on_loopback_and_holds_no_secret():
     assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service["ports"])
     assert services["neo4j"]["environment"]["NEO4J_AUTH"].startswith("neo4j/${NEO4J_PASSWORD:?")
     assert services["neo4j"].keys() >= {"volumes", "healthcheck"}
-    copied = [line.split()[1:-1] for line in (ROOT / "Dockerfile").read_text().splitlines() if line.startswith("COPY")]
+    copied = [
+        line.split()[1:-1]
+        for line in (ROOT / "Dockerfile").read_text().splitlines()
+        if line.startswith("COPY")
+    ]
     assert all((ROOT / name).exists() for names in copied for name in names)

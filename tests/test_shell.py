@@ -38,7 +38,10 @@ def test_from_files_to_recommendations(run, address, tmp_path, monkeypatch):
     sample.films().to_csv("films.csv", index=False)
     (tmp_path / "access.log").write_text(sample.access_log(120))
     assert "0 skipped" in run("load ratings ratings.csv")
-    assert json.loads(run("load items films.csv --categories genres --attributes year --format json"))[0]["read"] == 120
+    assert (
+        json.loads(run("load items films.csv --categories genres --attributes year --format json"))[0]["read"]
+        == 120
+    )
     assert "asset" in run("load logs access.log")
     assert "Built default" in run("build")
     run("build --model htcf --k 30 --lambda 0.5 --set neighbours=20")
@@ -48,22 +51,30 @@ def test_from_files_to_recommendations(run, address, tmp_path, monkeypatch):
 
     with graphrec.open(address, read_only=True) as g:
         assert g.info()["models"]["items"]["settings"]["htcf"]["lambda_"] == 0.5
-        assert listed("recommend --user 1 -n 3 --category Drama") == ids(g.recommend(user=1, n=3, category="Drama"))
+        assert listed("recommend --user 1 -n 3 --category Drama") == ids(
+            g.recommend(user=1, n=3, category="Drama")
+        )
         assert listed("recommend --history 21=5 --history 3") == ids(g.recommend(history={21: 5, 3: None}))
         assert listed("recommend --session / --session /guides") == ids(g.recommend(session=["/", "/guides"]))
         assert listed("similar 21 --deny 22") == ids(g.similar(21, deny=22))
         assert listed("similar --page /guides/sowing") == ids(g.similar(page="/guides/sowing"))
         assert json.loads(run("predict 1 2 --format json"))[0]["prediction"] == g.predict(1, 2)
-        assert run("recommend --all -n 2 --format csv") == g.recommend_many(n=2).to_csv(index=False, lineterminator="\n")
+        assert run("recommend --all -n 2 --format csv") == g.recommend_many(n=2).to_csv(
+            index=False, lineterminator="\n"
+        )
     assert "you rated" in run("recommend --user 1")
     assert run("predict --pairs ratings.csv --format csv").startswith("user,item,time,prediction")
     assert "±" in run("evaluate ratings --models htcf,ubcf --folds 2 --set k=5")
-    assert "Best of 2" in run("tune ratings --set k=[2,20] --set alpha=0.3 --set lambda=0.2 --set omega=0 --save")
+    assert "Best of 2" in run(
+        "tune ratings --set k=[2,20] --set alpha=0.3 --set lambda=0.2 --set omega=0 --save"
+    )
     assert "Erased users: 1" in run("forget --user 1")
     run("export out.graphml --item 21")
     run("backup saved")
     run("restore saved --db copy.graph")
-    assert json.loads(run("info --db copy.graph --format json")) | {"database": ""} == json.loads(run("info --format json")) | {"database": ""}
+    assert json.loads(run("info --db copy.graph --format json")) | {"database": ""} == json.loads(
+        run("info --format json")
+    ) | {"database": ""}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +94,10 @@ def test_files_as_people_have_them(run, tmp_path, content, options):
     if options:
         assert options.split()[0] in run("load ratings ratings.txt", fails=True)
     run(f"load ratings ratings.txt {options}")
-    assert run("cypher user_ratings -p user=007 --format csv") == "item,title,rating,time\nNA,,4.5,1712102400.0\n"
+    assert (
+        run("cypher user_ratings -p user=007 --format csv")
+        == "item,title,rating,time\nNA,,4.5,1712102400.0\n"
+    )
 
 
 def test_mistakes_give_one_message_and_change_nothing(address, tmp_path):
@@ -105,7 +119,10 @@ def test_mistakes_give_one_message_and_change_nothing(address, tmp_path):
 
 
 def test_a_wrong_password_and_an_absent_server(server):
-    for db, message in ((server.url, "refused"), (f"neo4j://neo4j:hunter2@127.0.0.1:{free_port()}", "Cannot reach")):
+    for db, message in (
+        (server.url, "refused"),
+        (f"neo4j://neo4j:hunter2@127.0.0.1:{free_port()}", "Cannot reach"),
+    ):
         result = shell("info", env={"NEO4J_PASSWORD": "hunter2", "GRAPHREC_DB": db})
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)
         assert message in result.stderr
@@ -115,7 +132,15 @@ def test_a_wrong_password_and_an_absent_server(server):
 def test_only_a_real_load_makes_a_graph(run, tmp_path):
     (tmp_path / "r.csv").write_text("user,item\n1,2\n")
     assert "dry run" in run("load ratings r.csv --dry-run")
-    for command in ("info", "build", "recommend --user 1", "forget --user 1", "cypher :list", "restore nowhere", "load site nowhere"):
+    for command in (
+        "info",
+        "build",
+        "recommend --user 1",
+        "forget --user 1",
+        "cypher :list",
+        "restore nowhere",
+        "load site nowhere",
+    ):
         run(command, fails=True)
     assert not (tmp_path / "graphrec.graph").exists()
 
@@ -132,8 +157,12 @@ def test_users_text_stays_text(run):
 
 
 def test_a_script_splits_at_semicolons_outside_quotes_and_comments():
-    script = ":param a=1\nRETURN ';' // one; two\n, `a;b`; /* ; */ RETURN \"\\\";\";\n// end"
-    assert list(statements(script)) == [":param a=1", "RETURN ';' // one; two\n, `a;b`", '/* ; */ RETURN "\\";"']
+    script = ':param a=1\nRETURN \';\' // one; two\n, `a;b`; /* ; */ RETURN "\\";";\n// end'
+    assert list(statements(script)) == [
+        ":param a=1",
+        "RETURN ';' // one; two\n, `a;b`",
+        '/* ; */ RETURN "\\";"',
+    ]
 
 
 def test_the_console_is_read_only_unless_asked(run, address):
@@ -148,9 +177,15 @@ def test_the_console_on_a_terminal(tmp_path):
     with graphrec.open(tmp_path / "graphrec.graph") as g:
         g.load_ratings(table("user item", (1, 2)))
     ours, theirs = pty.openpty()
-    environment = os.environ | {"XDG_STATE_HOME": str(tmp_path), "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    environment = os.environ | {
+        "XDG_STATE_HOME": str(tmp_path),
+        "TERM": "xterm",
+        "PROMPT_TOOLKIT_NO_CPR": "1",
+    }
     command = [sys.executable, "-m", "graphrec", "cypher"]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path, env=environment) as console:
+    with subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path, env=environment
+    ) as console:
         os.close(theirs)
 
         def expect(pattern):
@@ -159,7 +194,12 @@ def test_the_console_on_a_terminal(tmp_path):
                 screen += os.read(ours, 4096).decode(errors="replace")
 
         expect("cypher>")
-        for typed, shown in ((":param k=41\r", "\n.*cypher>"), ("MATCH (i:Item)\r", r"\.\.\.>"), ("RETURN count(i) + $k AS answer;\r", "42.*cypher>"), ("nonsense;\r", "Error.*cypher>")):
+        for typed, shown in (
+            (":param k=41\r", "\n.*cypher>"),
+            ("MATCH (i:Item)\r", r"\.\.\.>"),
+            ("RETURN count(i) + $k AS answer;\r", "42.*cypher>"),
+            ("nonsense;\r", "Error.*cypher>"),
+        ):
             os.write(ours, typed.encode())
             expect(shown)
         os.write(ours, b":quit\r")

@@ -7,11 +7,21 @@ from conftest import empty_neo4j
 from graphs import ids, rows, table
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 import graphrec
 
-USERS, ITEMS, PAGES = st.sampled_from(["1", "01", "ü"]), st.sampled_from(list("abcd")), st.sampled_from(["/a", "/b/c", "7"])
+USERS, ITEMS, PAGES = (
+    st.sampled_from(["1", "01", "ü"]),
+    st.sampled_from(list("abcd")),
+    st.sampled_from(["/a", "/b/c", "7"]),
+)
 TIMES = st.sampled_from([1.7e9, 1.7e9 + 0.5, 1.8e9])
 GENRES = st.lists(st.sampled_from(["x", "x/y", "z"]), max_size=2, unique=True)
 
@@ -69,7 +79,9 @@ class Machine(RuleBasedStateMachine):
         for session, page, time in new:
             stored[session, page, time] -= 1
             if stored[session, page, time] < 0:
-                self.sessions[session] = sorted([*self.sessions.get(session, []), (page, time)], key=lambda view: view[1])
+                self.sessions[session] = sorted(
+                    [*self.sessions.get(session, []), (page, time)], key=lambda view: view[1]
+                )
             self.pages.add(page)
 
     @rule(kind=st.sampled_from(["user", "item", "page"]), data=st.data())
@@ -81,7 +93,9 @@ class Machine(RuleBasedStateMachine):
         known.pop(id) if kind == "item" else known.remove(id)
         self.ratings = {key: value for key, value in self.ratings.items() if id not in key}
         self.purchases = Counter({key: count for key, count in self.purchases.items() if id not in key})
-        self.sessions = {session: [view for view in views if view[0] != id] for session, views in self.sessions.items()}
+        self.sessions = {
+            session: [view for view in views if view[0] != id] for session, views in self.sessions.items()
+        }
 
     @precondition(lambda self: self.genres and self.pages)
     @rule(models=st.sampled_from([["default"], ["htcf", "two-layer"]]))
@@ -101,16 +115,26 @@ class Machine(RuleBasedStateMachine):
             return self.both(lambda g: Counter(rows(g, query)))
 
         rated = Counter((*key, *value) for key, value in self.ratings.items())
-        bought = Counter({(user, item, None, time): count for (user, item, time), count in self.purchases.items()})
-        assert stored("MATCH (u:User)-[r:RATED]->(i:Item) RETURN u.id, i.id, r.rating, r.time") == rated + bought
+        bought = Counter(
+            {(user, item, None, time): count for (user, item, time), count in self.purchases.items()}
+        )
+        assert (
+            stored("MATCH (u:User)-[r:RATED]->(i:Item) RETURN u.id, i.id, r.rating, r.time") == rated + bought
+        )
         filed = Counter((item, genre) for item, genres in self.genres.items() for genre in genres)
         assert stored("MATCH (i:Item)-[:IN_CATEGORY]->(c) RETURN i.id, c.id") == filed
-        views = self.both(lambda g: rows(g, "MATCH (s)-[v:VISITED]->(p) RETURN s.id, p.id, v.time ORDER BY s.id, v.step"))
-        assert views == [(session, *view) for session in sorted(self.sessions) for view in self.sessions[session]]
+        views = self.both(
+            lambda g: rows(g, "MATCH (s)-[v:VISITED]->(p) RETURN s.id, p.id, v.time ORDER BY s.id, v.step")
+        )
+        assert views == [
+            (session, *view) for session in sorted(self.sessions) for view in self.sessions[session]
+        ]
         if self.built:
             seen = {item for user, item, *_ in rated + bought if user == "1"}
             assert sorted(ids(self.both(lambda g: g.recommend(user=1)))) == sorted(self.genres.keys() - seen)
-            assert sorted(ids(self.both(lambda g: g.recommend(session=["/a"])))) == sorted(self.pages - {"/a"})
+            assert sorted(ids(self.both(lambda g: g.recommend(session=["/a"])))) == sorted(
+                self.pages - {"/a"}
+            )
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

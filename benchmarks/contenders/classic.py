@@ -19,20 +19,27 @@ def implicit_similarity(path):
     from implicit.nearest_neighbours import CosineRecommender
 
     ratings = matrix(path).astype(np.float64)
-    return measure.median(lambda: CosineRecommender(K=100, num_threads=measure.THREADS).fit(ratings, False), 3)
+    return measure.median(
+        lambda: CosineRecommender(K=100, num_threads=measure.THREADS).fit(ratings, False), 3
+    )
 
 
 def similaripy_similarity(path):
     import similaripy
 
     items = matrix(path).T.tocsr()
-    return measure.median(lambda: similaripy.cosine(items, k=100, verbose=False, num_threads=measure.THREADS), 3)
+    return measure.median(
+        lambda: similaripy.cosine(items, k=100, verbose=False, num_threads=measure.THREADS), 3
+    )
 
 
 def implicit_batch(path, neighbours):
     from implicit.nearest_neighbours import CosineRecommender
 
-    ratings, model = matrix(path).astype(np.float64), CosineRecommender(K=int(neighbours), num_threads=measure.THREADS)
+    ratings, model = (
+        matrix(path).astype(np.float64),
+        CosineRecommender(K=int(neighbours), num_threads=measure.THREADS),
+    )
     model.fit(ratings, False)
     return measure.median(lambda: model.recommend(np.arange(ratings.shape[0]), ratings, N=10))
 
@@ -40,7 +47,9 @@ def implicit_batch(path, neighbours):
 def trainset(path):
     from surprise import Dataset, Reader
 
-    return Dataset.load_from_df(pd.read_parquet(path)[["user", "item", "rating"]], Reader()).build_full_trainset()
+    return Dataset.load_from_df(
+        pd.read_parquet(path)[["user", "item", "rating"]], Reader()
+    ).build_full_trainset()
 
 
 def knn_baseline():
@@ -60,7 +69,9 @@ def surprise_predict(train, test):
 
 def surprise_folds(*paths):
     folds = [(trainset(train), triples(test)) for train, test in zip(paths[::2], paths[1::2], strict=True)]
-    return measure.median(lambda: [knn_baseline().fit(train).test(test) for train, test in folds], 3, warm=False)
+    return measure.median(
+        lambda: [knn_baseline().fit(train).test(test) for train, test in folds], 3, warm=False
+    )
 
 
 def surprise_svdpp(path):
@@ -87,11 +98,17 @@ def unwind_merge(path, address):
     rows = pd.read_parquet(path).to_dict("records")
     merge = """UNWIND $rows AS row MERGE (u:User {id: row.user}) MERGE (i:Item {id: row.item})
                MERGE (u)-[r:RATED]->(i) SET r.rating = row.rating, r.time = row.time"""
-    with GraphDatabase.driver(address, auth=("neo4j", os.environ["NEO4J_PASSWORD"]), telemetry_disabled=True) as driver:
+    with GraphDatabase.driver(
+        address, auth=("neo4j", os.environ["NEO4J_PASSWORD"]), telemetry_disabled=True
+    ) as driver:
         for label in ("User", "Item"):
             driver.execute_query(f"CREATE CONSTRAINT peer_{label} FOR (n:{label}) REQUIRE n.id IS UNIQUE")
         starts = range(0, len(rows), 10_000)
-        took = measure.seconds(lambda: [driver.execute_query(merge, rows=rows[k : k + 10_000], database_="neo4j") for k in starts])
+        took = measure.seconds(
+            lambda: [
+                driver.execute_query(merge, rows=rows[k : k + 10_000], database_="neo4j") for k in starts
+            ]
+        )
         for label in ("User", "Item"):
             driver.execute_query(f"DROP CONSTRAINT peer_{label}")
     return {"seconds": took}

@@ -24,7 +24,12 @@ def myfm_rmse(train, test, items):
 
     genres = sp.csr_matrix(items["genres"].map("|".join).str.get_dummies().to_numpy(float))
     user_parts = [sp.identity(len(user_ids)), normalised(taken)]
-    item_parts = [sp.identity(len(items)), normalised(taken.T), genres, one_hot(pd.factorize(items["year"].astype(str))[0])]
+    item_parts = [
+        sp.identity(len(items)),
+        normalised(taken.T),
+        genres,
+        one_hot(pd.factorize(items["year"].astype(str))[0]),
+    ]
 
     def blocks(rows):
         sides = (users, user_parts), (films, item_parts)
@@ -32,7 +37,14 @@ def myfm_rmse(train, test, items):
 
     dates, groups = one_hot(days), [days.max() + 1, *(part.shape[1] for part in user_parts + item_parts)]
     model = MyFMRegressor(rank=10, random_seed=0)
-    model.fit(dates[:cut], train["rating"].to_numpy(float), blocks(slice(cut)), n_iter=300, n_kept_samples=290, group_shapes=groups)
+    model.fit(
+        dates[:cut],
+        train["rating"].to_numpy(float),
+        blocks(slice(cut)),
+        n_iter=300,
+        n_kept_samples=290,
+        group_shapes=groups,
+    )
     errors = model.predict(dates[cut:], blocks(slice(cut, None))).clip(1, 5) - test["rating"].to_numpy()
     return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
 
@@ -47,7 +59,9 @@ def sasrec_lists(train):
     rows = pd.read_parquet(train)
     # Its order is that of the times, so equal ones are pulled apart in the order of the rows.
     order = pd.to_datetime(rows["time"].rank(method="first"), unit="s")
-    data = Dataset.construct(pd.DataFrame({"user_id": rows["user"], "item_id": rows["item"], "weight": 1.0, "datetime": order}))
+    data = Dataset.construct(
+        pd.DataFrame({"user_id": rows["user"], "item_id": rows["item"], "weight": 1.0, "datetime": order})
+    )
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     model = SASRecModel(
         n_blocks=2, n_heads=1, n_factors=64, session_max_len=100, batch_size=64, lr=0.002,

@@ -20,7 +20,9 @@ def similarity(path):
 def one_list(path):
     data, pipeline = dataset(path), topn_pipeline(ItemKNNScorer(save_nbrs=100))
     pipeline.train(data)
-    return measure.latencies(lambda user: recommend(pipeline, user, 10), sorted(data.users.ids().tolist())[:2000])
+    return measure.latencies(
+        lambda user: recommend(pipeline, user, 10), sorted(data.users.ids().tolist())[:2000]
+    )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ def similarity(path):
     rows = pd.read_parquet(path)
     users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0].astype(np.int32)
     order, count = np.argsort(users, kind="stable"), items.max() + 1
-    histories = Histories(offsets(users, 0), items[order], rows["rating"].to_numpy(np.float32)[order], np.zeros(0))
+    histories = Histories(
+        offsets(users, 0), items[order], rows["rating"].to_numpy(np.float32)[order], np.zeros(0)
+    )
     return measure.median(lambda: most_similar(centre(histories, deviations(histories), count), 100), 3)
 
 
@@ -40,7 +42,9 @@ def bare_load(path):
         ends = []
         for label in ("user", "item"):
             codes, ids = pd.factorize(rows[label])
-            ends.append(np.array(db.batch_create_nodes_with_props(label, [{"id": id} for id in ids]))[codes].tolist())
+            ends.append(
+                np.array(db.batch_create_nodes_with_props(label, [{"id": id} for id in ids]))[codes].tolist()
+            )
         properties = rows[["rating", "time"]].astype(float).assign(position=rows.index).to_dict("records")
         edges = [(a, b, "RATED", own) for a, b, own in zip(*ends, properties, strict=True)]
         took = measure.seconds(lambda: db.batch_create_edges(edges))
@@ -56,7 +60,9 @@ def build(address, model="default"):
 def one_list(address, reasons=""):
     with graphrec.open(address, read_only=True) as g:
         users = sorted(g.recommend_many(n=1)["user"], key=int)[:2000]
-        return measure.latencies(lambda user: g.recommend(user).rows() if reasons else g.recommend(user), users)
+        return measure.latencies(
+            lambda user: g.recommend(user).rows() if reasons else g.recommend(user), users
+        )
 
 
 def batch(address):
@@ -100,9 +106,17 @@ def next_page(contender):
         model = page_side(g._facts).model
     pages = g._facts.pages
     allowed = np.ones(len(pages), bool)
-    arrays = [Sessions(np.array([0, len(seen)]), pages.of(seen), np.full(len(seen), np.nan)) for seen in visits]
-    through_api = measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), visits) if contender != "vstan" else {}
-    return measure.latencies(lambda visit: model.rank(visit, allowed, 20, True), arrays) | {"api": through_api}
+    arrays = [
+        Sessions(np.array([0, len(seen)]), pages.of(seen), np.full(len(seen), np.nan)) for seen in visits
+    ]
+    through_api = (
+        measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), visits)
+        if contender != "vstan"
+        else {}
+    )
+    return measure.latencies(lambda visit: model.rank(visit, allowed, 20, True), arrays) | {
+        "api": through_api
+    }
 
 
 def parse(path):

@@ -13,6 +13,8 @@ _ALONE = {
         "popularity": "it is popular",
         "average": "the average rating",
         "own mean": "your average rating",
+        "generosity": "how you rate in general",
+        "mood": "how you were rating around that time",
         "item": "how others rated it",
         "attributes": "its categories and attributes",
     },

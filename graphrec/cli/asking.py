@@ -55,7 +55,13 @@ def recommend(
     form: As = Format.table,
 ) -> None:
     """Recommend items for a user or a history, or the next page for a session, and say why."""
-    who = given(user=user, history=typed_history(history) if history else None, session=session, mode=mode, window=window)
+    who = given(
+        user=user,
+        history=typed_history(history) if history else None,
+        session=session,
+        mode=mode,
+        window=window,
+    )
     if everyone == bool(who):
         raise InputError("Say who it is for, with one of --user, --history, --session and --all.")
     wanted = given(n=n, category=category, allow=allow, deny=deny, repeats=repeats, diversity=diversity)

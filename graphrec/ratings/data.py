@@ -43,6 +43,12 @@ class Histories:
         rows, starts = spans(self.starts, users)
         return Histories(starts, self.items[rows], self.ratings[rows], self.times[rows])
 
+    def between(self, start: int, stop: int) -> "Histories":
+        """Only this run of users, without copying their rows."""
+        rows = slice(self.starts[start], self.starts[stop])
+        starts = self.starts[start : stop + 1] - rows.start
+        return Histories(starts, self.items[rows], self.ratings[rows], self.times[rows])
+
     def rated(self) -> "Histories":
         """Only the rows that have a rating."""
         return self.where(~np.isnan(self.ratings))

@@ -8,13 +8,14 @@ from graphrec.arrays import Floats
 def rating_scale(ratings: Floats) -> Floats:
     """The lowest, the neutral and the highest rating.
 
-    Neutral is the middle of the scale, or the mean where that is lower, as it is for play counts.
+    Neutral is the middle of the scale, or the mean where that is lower, as it is for play counts. Ratings that
+    are all 4 or 5 are taken to be on a scale that starts at a fifth of the highest.
     """
     given = ratings[~np.isnan(ratings)]
     if not len(given):
         return np.full(3, np.nan)
     low, high = float(given.min()), float(given.max())
-    return np.array([low, min((low + high) / 2, given.mean(dtype=np.float64)), high])
+    return np.array([low, min((min(low, abs(high) / 5) + high) / 2, given.mean(dtype=np.float64)), high])
 
 
 def likings(ratings: Floats, scale: Floats) -> Floats:
@@ -22,4 +23,4 @@ def likings(ratings: Floats, scale: Floats) -> Floats:
     _, neutral, high = scale
     if not high > neutral:
         return np.ones(len(ratings))
-    return np.asarray(np.nan_to_num((ratings - neutral) / (high - neutral), nan=1).clip(-1, 1))
+    return np.asarray(np.maximum(np.fmin((ratings - neutral) / (high - neutral), 1), -1))

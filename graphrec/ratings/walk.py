@@ -9,11 +9,10 @@ from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
 from graphrec.ratings.data import Histories, Structure
 from graphrec.ratings.walk_score import CHANNELS, EDGE_CHANNELS, Routes, best, only, pulls
-from graphrec.ratings.walk_structure import newcomer_edges
+from graphrec.ratings.attribute_edges import newcomer_edges
 
 KINDS = {
     "sequence": "sequence",
-    "together": "taste",
     "taste": "taste",
     "jaccard": "structure",
     "repeat": "taste",
@@ -22,7 +21,7 @@ KINDS = {
 }
 """The kind of reason that each channel gives."""
 
-LIKENESS = {"sequence": 0.25, "together": 0.25, "taste": 0.5, "jaccard": 0.25}
+LIKENESS = {"sequence": 0.25, "taste": 0.5, "jaccard": 0.25}
 """An edge's parts, and the share of each in its `weight`."""
 
 _BLOCK_USERS = 512
@@ -55,12 +54,12 @@ class Walk:
         self._scale = np.asarray(weights.numbers["walk_scale"], np.float64)
         self._blend = np.ascontiguousarray(weights.numbers["walk_blend"], np.float64)
         popularity = weights.nodes["walk_popularity"]
-        self._prior = np.nan_to_num(popularity).astype(np.float32)
-        edges = [weights.edges["SIMILAR_TO"]] if "SIMILAR_TO" in weights.edges else []
-        new = np.isnan(popularity)
+        edges, nodes, new = [weights.edges["SIMILAR_TO"]], weights.nodes, np.isnan(popularity)
         if new.any() and self._blend[..., CHANNELS.index("jaccard")].any():
-            edges.append(newcomer_edges(structure, new, self._prior))
-        self._routes = routes(edges, weights.nodes, structure.item_count)
+            edges.append(Edges.merged(jaccard=newcomer_edges(structure, new, np.nan_to_num(popularity))))
+            nodes = {name: _inherited(values, edges[-1], new) for name, values in nodes.items()}
+        self._prior = np.nan_to_num(nodes["walk_popularity"]).astype(np.float32)
+        self._routes = routes(edges, nodes, structure.item_count)
 
     def rank(self, histories: Histories, allowed: Mask, n: int, repeats: bool) -> Ranking:
         """Each user's best n allowed items. A user with no history gets none."""
@@ -110,6 +109,18 @@ class Walk:
         return out
 
 
+def _inherited(values: Floats, edges: Edges, new: Mask) -> Floats:
+    """A new item takes the mean of the known items most like it, scaled by how like it they are."""
+    from scipy import sparse
+
+    jaccard = edges.properties["jaccard"] * (new[edges.sources] & ~new[edges.targets])
+    totals = np.bincount(edges.sources, jaccard**4, len(new)) + 1e-12
+    shares = sparse.csr_array(
+        (jaccard**5 / totals[edges.sources], (edges.sources, edges.targets)), 2 * new.shape
+    )
+    return np.asarray(np.nan_to_num(values) + shares @ np.nan_to_num(values), np.float32)
+
+
 def routes(edges: list[Edges], nodes: dict[str, Floats], item_count: int) -> Routes:
     """Lay out stored edges and node properties, with a list of nonzero edges for each channel."""
     everyone = np.arange(item_count, dtype=np.int32)
@@ -150,7 +161,5 @@ def _rank_block(
     n: int,
     repeats: bool,
 ) -> Ranking:
-    starts = histories.starts[start : stop + 1]
-    rows = slice(starts[0], starts[-1])
-    block = Histories(starts - starts[0], histories.items[rows], histories.ratings[rows], histories.times[rows])
+    block = histories.between(start, stop)
     return best(routes, prior, block, pulls(block, scale, blend), n, repeats)

@@ -7,10 +7,11 @@ import numpy as np
 from graphrec.arrays import Floats, Ints, Mask, Ranking
 from graphrec.kernels import empty_lists, kernel, offer
 from graphrec.ratings.data import Histories
+from graphrec.ratings.scale import likings
 
-EDGE_CHANNELS = ("sequence", "together", "taste", "jaccard", "repeat")
+EDGE_CHANNELS = ("sequence", "taste", "jaccard", "repeat")
 CHANNELS = (*EDGE_CHANNELS, "recent", "lasting")
-"""The routes from a history item to a candidate: five along edges and two through vectors."""
+"""The routes from a history item to a candidate: four along edges and two through vectors."""
 
 SPANS = ("mean", "root", "short", "long", "sitting")
 """Ways to share attention over a history. The first two ignore its order."""
@@ -42,12 +43,14 @@ class Routes:
 
 
 def approval(ratings: Floats, scale: Floats) -> tuple[Floats, Floats]:
-    """How far each rating counts as taken, and as loved. Neither is positive at the bottom of the scale."""
-    bottom, top = scale.tolist()
-    if top <= bottom:
-        return np.ones_like(ratings), np.ones_like(ratings)
-    level = np.maximum(np.fmin((ratings - bottom) / (top - bottom), 1), 0)
-    return np.minimum(level * 4.2 + _DISLIKE, 1), level * level
+    """How far each rating counts as taken, and as loved. Neither is positive for 2 stars of 5, or fewer."""
+    liking = likings(ratings, scale).astype(np.float32)
+    return np.minimum(np.maximum(1 + 3 * liking, _DISLIKE), 1), np.maximum(liking, 0)
+
+
+def worth(ratings: Floats, scale: Floats) -> Floats:
+    """What it is worth to have recommended each row: 0.5 for having been taken, and up to 1 more if loved."""
+    return 0.5 + approval(ratings, scale)[1]
 
 
 def pulls(histories: Histories, scale: Floats, blend: Floats) -> Floats:
@@ -64,13 +67,13 @@ def scores(routes: Routes, prior: Floats, starts: Ints, items: Ints, pull: Float
     _follow_edges(starts, items, pull, routes.starts, routes.targets, routes.weights, out)
     profile = np.empty(len(routes.arrivals), np.float32)
     sums = np.empty(len(routes.reached), np.float32)
-    _follow_vectors(starts, items, pull, routes.departures, routes.arrivals, routes.reached, profile, sums, out)
+    _follow_vectors(
+        starts, items, pull, routes.departures, routes.arrivals, routes.reached, profile, sums, out
+    )
     return out
 
 
-def best(
-    routes: Routes, prior: Floats, histories: Histories, pull: Floats, n: int, repeats: bool
-) -> Ranking:
+def best(routes: Routes, prior: Floats, histories: Histories, pull: Floats, n: int, repeats: bool) -> Ranking:
     """Each user's top n. An item whose prior is minus infinity is never picked."""
     picks, values = empty_lists(len(histories), n)
     step = _ROOM // max(len(prior), 1) + 1
@@ -154,8 +157,10 @@ def _follow_vectors(
             d = 4 * four
             p, q, r, s = profile[d], profile[d + 1], profile[d + 2], profile[d + 3]
             for k in range(len(sums)):
-                sums[k] += p * arrivals[d, k] + q * arrivals[d + 1, k] + (
-                    r * arrivals[d + 2, k] + s * arrivals[d + 3, k]
+                sums[k] += (
+                    p * arrivals[d, k]
+                    + q * arrivals[d + 1, k]
+                    + (r * arrivals[d + 2, k] + s * arrivals[d + 3, k])
                 )
         for k in range(len(sums)):
             out[user, np.uint32(reached[k])] += sums[k]

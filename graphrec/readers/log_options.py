@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from graphrec.readers.options import check_encoding
+
 
 @dataclass(frozen=True)
 class LogOptions:
@@ -13,3 +15,8 @@ class LogOptions:
 
     drop_query: bool = False
     """Accept a log in which most views differ only by a query key that is not kept."""
+
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)

@@ -35,10 +35,14 @@ class TableOptions:
             raise InputError(f"{option('decimal')} is '.' or ',', not {self.decimal!r}")
         if self.delimiter is not None and (not self.delimiter or set(self.delimiter) & set('"\r\n\0')):
             raise InputError(f"{option('delimiter')} cannot be {self.delimiter!r}")
-        try:
-            "".encode(self.encoding)
-        except (LookupError, ValueError):
-            raise InputError(f"{option('encoding')} names no known encoding: {self.encoding!r}") from None
+        check_encoding(self.encoding)
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"{option('encoding')} names no known encoding: {encoding!r}") from None
 
 
 def option(name: str, shell: str = "") -> str:

@@ -17,7 +17,11 @@ from graphrec.server.replica import Follower
 
 MOST_BODY_BYTES = 1 << 20
 _ANSWERS_KEPT, _ANSWER_BYTES = 20_000, 8 << 10
-_FILES = {"/": ("explorer.html", "text/html"), "/explorer.js": ("explorer.js", "text/javascript"), "/explorer.css": ("explorer.css", "text/css")}
+_FILES = {
+    "/": ("explorer.html", "text/html"),
+    "/explorer.js": ("explorer.js", "text/javascript"),
+    "/explorer.css": ("explorer.css", "text/css"),
+}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -48,7 +52,10 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
     @app.get("/health")
     async def health() -> Response:
         """Always 200 while answers are served. `following` is false while the database cannot be read."""
-        models = {f"{side.lower()}s": {"name": b.name, "build": b.build} for side, b in follower.replica.builds.items()}
+        models = {
+            f"{side.lower()}s": {"name": b.name, "build": b.build}
+            for side, b in follower.replica.builds.items()
+        }
         return JSONResponse({"status": "ok", "following": follower.reachable, "models": models})
 
     @app.get("/metrics", response_class=PlainTextResponse)
@@ -59,7 +66,10 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
             f"# TYPE graphrec_reloads_total counter\ngraphrec_reloads_total {follower.reloads}",
             f"# TYPE graphrec_following gauge\ngraphrec_following {int(follower.reachable)}",
             "# TYPE graphrec_build_time_seconds gauge",
-            *(f'graphrec_build_time_seconds{{side="{k.lower()}s"}} {b.time}' for k, b in follower.replica.builds.items()),
+            *(
+                f'graphrec_build_time_seconds{{side="{k.lower()}s"}} {b.time}'
+                for k, b in follower.replica.builds.items()
+            ),
         ]
         return "\n".join(lines) + "\n"
 
@@ -67,7 +77,9 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
     async def refused(request: Request, error: HTTPException) -> Response:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
-    pages = {path: (files(__package__).joinpath(name).read_bytes(), kind) for path, (name, kind) in _FILES.items()}
+    pages = {
+        path: (files(__package__).joinpath(name).read_bytes(), kind) for path, (name, kind) in _FILES.items()
+    }
     for path, (content, kind) in (pages | {"/docs": (_docs().encode(), "text/html")}).items():
         app.add_api_route(path, _showing(content, kind), include_in_schema=False)
     return gate
@@ -79,7 +91,9 @@ def _asking(follower: Follower, path: str, question: Question) -> Endpoint:
         body = await _body(request) if request.method == "POST" else b""
         if (content := replica.answers.pop(key := (path, query, body), None)) is None:
             try:
-                content = json.dumps(question.answer(replica, **read(query, body, question.parameters))).encode()
+                content = json.dumps(
+                    question.answer(replica, **read(query, body, question.parameters))
+                ).encode()
             except (InputError, NotBuiltError) as error:
                 status = 400 if isinstance(error, InputError) else 409
                 return Response(json.dumps({"error": str(error)}), status, media_type="application/json")
@@ -97,7 +111,9 @@ async def _body(request: Request) -> bytes:
     async for chunk in request.stream():
         body += chunk
         if len(body) > MOST_BODY_BYTES:
-            raise HTTPException(413, f"The body is over the limit of {MOST_BODY_BYTES:,} bytes.", {"Connection": "close"})
+            raise HTTPException(
+                413, f"The body is over the limit of {MOST_BODY_BYTES:,} bytes.", {"Connection": "close"}
+            )
     return bytes(body)
 
 

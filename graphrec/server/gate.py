@@ -15,7 +15,12 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, float("inf
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, routes: Collection[str], public: Collection[str], hosts: Collection[str], token: str
+        self,
+        app: ASGIApp,
+        routes: Collection[str],
+        public: Collection[str],
+        hosts: Collection[str],
+        token: str,
     ) -> None:
         """No `hosts` means any. `public` routes hold no data, and need no token."""
         self._app, self._routes, self._public = app, routes, public
@@ -45,7 +50,9 @@ class Gate:
         host = headers.get(b"host", b"").lower()
         # A page on another site can point its own name at 127.0.0.1, and only Host tells it apart.
         if self._hosts and (host if host.endswith(b"]") else host.rsplit(b":", 1)[0]) not in self._hosts:
-            return JSONResponse({"error": "The Host header names another site. --allow-host adds a name."}, 400)
+            return JSONResponse(
+                {"error": "The Host header names another site. --allow-host adds a name."}, 400
+            )
         guarded = self._authorization and scope["path"] not in self._public
         if guarded and not secrets.compare_digest(headers.get(b"authorization", b""), self._authorization):
             message = {"error": "Send the server's token as `Authorization: Bearer TOKEN`."}

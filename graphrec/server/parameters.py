@@ -22,12 +22,16 @@ class Parameter:
 
     @property
     def schema(self) -> dict[str, Any]:
-        return {"type": self.type, "description": self.about} | ({"items": {"type": "string"}} if self.type == "array" else {})
+        return {"type": self.type, "description": self.about} | (
+            {"items": {"type": "string"}} if self.type == "array" else {}
+        )
 
 
 PARAMETERS = {
     "user": Parameter("string", "A stored user's id."),
-    "history": Parameter("array", "Liked items, or ITEM=RATING, oldest first. In a body, also a map to ratings."),
+    "history": Parameter(
+        "array", "Liked items, or ITEM=RATING, oldest first. In a body, also a map to ratings."
+    ),
     "session": Parameter("array", "The pages of a live visit, oldest first."),
     "item": Parameter("string", "An item's id."),
     "page": Parameter("string", "A page's URL or id."),
@@ -44,8 +48,17 @@ PARAMETERS = {
     "q": Parameter("string", "Part of an id or a title."),
 }
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-_FROM_TEXT: dict[str, Any] = {"integer": int, "number": float, "boolean": lambda text: _BOOLEANS[text.lower()]}
-_IN_JSON: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool, "string": str | int | float}
+_FROM_TEXT: dict[str, Any] = {
+    "integer": int,
+    "number": float,
+    "boolean": lambda text: _BOOLEANS[text.lower()],
+}
+_IN_JSON: dict[str, Any] = {
+    "integer": int,
+    "number": int | float,
+    "boolean": bool,
+    "string": str | int | float,
+}
 
 
 def read(query: bytes, body: bytes, accepted: Sequence[str]) -> dict[str, Any]:
@@ -73,7 +86,9 @@ def read(query: bytes, body: bytes, accepted: Sequence[str]) -> dict[str, Any]:
     for name, value in posted.items():
         kind = _type(name, accepted)
         if value is not None:
-            if not isinstance(value, _IN_JSON.get(kind, list | dict | str if name == "history" else list | str)):
+            if not isinstance(
+                value, _IN_JSON.get(kind, list | dict | str if name == "history" else list | str)
+            ):
                 raise InputError(f"{name} must be of type {kind}.")
             arguments[name] = value
     if sum(len(value) for value in arguments.values() if isinstance(value, list | dict)) > MOST_ENTRIES:
@@ -92,6 +107,10 @@ def _type(name: str, accepted: Sequence[str]) -> str:
 def documented(accepted: Sequence[str], method: str) -> dict[str, Any]:
     """The OpenAPI description of an operation's inputs."""
     if method == "GET":
-        return {"parameters": [{"name": name, "in": "query", "schema": PARAMETERS[name].schema} for name in accepted]}
+        return {
+            "parameters": [
+                {"name": name, "in": "query", "schema": PARAMETERS[name].schema} for name in accepted
+            ]
+        }
     schema = {"type": "object", "properties": {name: PARAMETERS[name].schema for name in accepted}}
     return {"requestBody": {"content": {"application/json": {"schema": schema}}}}

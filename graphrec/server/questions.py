@@ -46,9 +46,13 @@ def search(graph: Replica, q: str = "") -> Json:
         if side:
             entries = side.entries
             names = enumerate(zip(entries.ids, entries.titles, strict=True))
-            matches = [k for k, (id, title) in names if text in id.casefold() or text in (title or "").casefold()]
+            matches = [
+                k for k, (id, title) in names if text in id.casefold() or text in (title or "").casefold()
+            ]
             order = np.lexsort((-side.fallback.popularity[matches], [entries.ids[k] != q for k in matches]))
-            found[name] = [{"id": entries.ids[k], "title": entries.titles[k]} for k in np.take(matches, order[:_FOUND])]
+            found[name] = [
+                {"id": entries.ids[k], "title": entries.titles[k]} for k in np.take(matches, order[:_FOUND])
+            ]
     return found
 
 
@@ -61,8 +65,12 @@ def paths(graph: Replica, **arguments: Any) -> Json:
     results = graph.similar(**arguments) if alike else graph.recommend(**arguments)
     answer = _listed(results, reasons=True)
     for row, result in zip(answer["results"], results, strict=True):
-        row["terms"] = [{"kind": each.kind, "amount": each.amount, "via": each.via} for each in result.reasons]
-    named = [each.id for each in results] + [reason.via for each in results for reason in each.reasons if reason.via]
+        row["terms"] = [
+            {"kind": each.kind, "amount": each.amount, "via": each.via} for each in result.reasons
+        ]
+    named = [each.id for each in results] + [
+        reason.via for each in results for reason in each.reasons if reason.via
+    ]
     return answer | {"entries": _described(side, named)}
 
 
@@ -73,7 +81,10 @@ def _described(side: Side, ids: Iterable[str]) -> Json:
         own = [feature for feature in features.of(entry).tolist() if feature < len(features.categories)]
         return [[features.names[above] for above in reversed(features.upwards(each))] for each in own]
 
-    return {id: {"title": entries.titles[entries.place[id]], "categories": categories(entries.place[id])} for id in ids}
+    return {
+        id: {"title": entries.titles[entries.place[id]], "categories": categories(entries.place[id])}
+        for id in ids
+    }
 
 
 def _side(graph: Replica, pages: bool) -> Side:
@@ -99,7 +110,9 @@ class Question:
 
 _LIST = ("n", "category", "allow", "deny", "reasons")
 QUESTIONS = {
-    "/recommend": Question(recommend, ("user", "history", "session", *_LIST, "repeats", "diversity", "mode", "window")),
+    "/recommend": Question(
+        recommend, ("user", "history", "session", *_LIST, "repeats", "diversity", "mode", "window")
+    ),
     "/similar": Question(similar, ("item", "page", *_LIST)),
     "/predict": Question(predict, ("user", "history", "item", "time")),
     "/search": Question(search, ("q",)),

@@ -33,7 +33,9 @@ class Replica(Graph):
         if "://" in address:
             store = connect(address, read_only=True)
         else:
-            copy = Embedded(Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True)
+            copy = Embedded(
+                Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True
+            )
             store = Store(copy, read_only=True)
         super().__init__(store)
         self.answers: OrderedDict[Any, bytes] = OrderedDict()
@@ -41,7 +43,9 @@ class Replica(Graph):
         with closing(store.connection):
             self.builds = current_builds(store)
             if not self.builds:
-                raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")
+                raise NotBuiltError(
+                    f"{store.connection.name} has no model to serve. Load data and build first."
+                )
             self.items: ItemSide | None = None
             self.pages: PageSide | None = None
             self._read(lambda _: self._read_everything())
@@ -60,7 +64,6 @@ class Replica(Graph):
         if "Page" in self.builds:
             self.pages = page_side(self._facts)
             _ = self.pages.model, self.recommend(session=self.pages.entries.ids[:1]).rows()
-
 
 
 def _catalogue_alone(store: Store) -> Store:

@@ -20,19 +20,29 @@ _SHORTEST_TOKEN = 16
 def run(address: str, host: str, port: int, more_hosts: list[str], timeout: float) -> None:
     token, name = os.environ.get("GRAPHREC_TOKEN", ""), f"[{host}]" if ":" in host else host
     if not _is_loopback(host) and not token:
-        raise InputError(f"Serving on {host} needs a token. Set GRAPHREC_TOKEN, say to `openssl rand -hex 24`.")
+        raise InputError(
+            f"Serving on {host} needs a token. Set GRAPHREC_TOKEN, say to `openssl rand -hex 24`."
+        )
     if 0 < len(token) < _SHORTEST_TOKEN:
         raise InputError(f"GRAPHREC_TOKEN must have at least {_SHORTEST_TOKEN} characters.")
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
-        raise InputError(f"Cannot listen on {name}:{port}: {os.strerror(error.errno or 0)}. Try --port.") from None
+        raise InputError(
+            f"Cannot listen on {name}:{port}: {os.strerror(error.errno or 0)}. Try --port."
+        ) from None
     with listener:
         follower = Follower(address, timeout)
         hosts = [*_LOOPBACK_NAMES, name, *more_hosts] if _is_loopback(host) or more_hosts else []
         # An access log would record the URLs of people's visits.
         config = uvicorn.Config(
-            create_app(follower, hosts, token), log_level="warning", access_log=False, server_header=False, ws="none"
+            create_app(follower, hosts, token),
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            ws="none",
         )
         threading.Thread(target=follower.follow, daemon=True).start()
         gc.freeze()

@@ -24,7 +24,9 @@ _READ_ONLY = "This query would change the graph. Ask for that with write=True (-
 class Embedded:
     shared = False
 
-    def __init__(self, path: Path | None, *, read_only: bool, create: bool, timeout: float, copy: bool = False) -> None:
+    def __init__(
+        self, path: Path | None, *, read_only: bool, create: bool, timeout: float, copy: bool = False
+    ) -> None:
         """With `copy`, a reader takes the graph into memory and lets go of the file at once."""
         self._reader = grafeo.GrafeoDB.open_in_memory if copy else grafeo.GrafeoDB.open_read_only
         self.name = str(path or "memory")

@@ -30,7 +30,10 @@ def catalogue(seed, items):
     random, paths = np.random.default_rng(seed), [("a",), ("a", "x"), ("a", "y"), ("b",), ("c", "z")]
     return PlainStructure(
         [[paths[k] for k in random.choice(5, random.integers(3), replace=False)] for _ in range(items)],
-        [[("year", str(k)) for k in random.choice(4, random.integers(3), replace=False)] for _ in range(items)],
+        [
+            [("year", str(k)) for k in random.choice(4, random.integers(3), replace=False)]
+            for _ in range(items)
+        ],
     )
 
 
@@ -96,7 +99,13 @@ def check_kernels(matrix, histories, n):
     np.testing.assert_array_equal(most_similar(arranged, n).picks[:, :count], wanted)
 
 
-@given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 40), st.sampled_from([0, 0.05, 0.3, 1]), st.integers(1, 9))
+@given(
+    st.integers(0, 999),
+    st.integers(1, 12),
+    st.integers(1, 40),
+    st.sampled_from([0, 0.05, 0.3, 1]),
+    st.integers(1, 9),
+)
 def test_the_kernels_match_eq_3(seed, users, items, density, n):
     check_kernels(*generated(seed, users, items, density, stars=True), n)
 
@@ -127,7 +136,11 @@ def test_predictions_match_eq_13(settings, monkeypatch):
 
 
 def test_the_edges_hold_each_items_most_similar_with_their_parts():
-    (matrix, histories), structure, settings = generated(2, 40, 30, 0.4), catalogue(2, 30), HtcfSettings(neighbours=4)
+    (matrix, histories), structure, settings = (
+        generated(2, 40, 30, 0.4),
+        catalogue(2, 30),
+        HtcfSettings(neighbours=4),
+    )
     edges = htcf_fit.fit(histories, structure, settings).edges["SIMILAR_TO"]
     expected, parts = plain_similarity(matrix, structure, settings), edges.properties
     np.testing.assert_allclose(parts["weight"], expected[edges.sources, edges.targets], atol=1e-5)
@@ -161,4 +174,6 @@ def test_user_based_predictions_match_eq_1_and_2():
         raters = np.flatnonzero((rated[:, item] > 0) & (similarity[user] > 0))
         raters = raters[np.argsort(-similarity[user, raters])][:4]
         change = np.average(centred[raters, item], weights=similarity[user, raters]) if len(raters) else 0
-        assert found == pytest.approx(np.clip(means[user] + change, np.nanmin(matrix), np.nanmax(matrix)), abs=1e-3)
+        assert found == pytest.approx(
+            np.clip(means[user] + change, np.nanmin(matrix), np.nanmax(matrix)), abs=1e-3
+        )

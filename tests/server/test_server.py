@@ -41,10 +41,16 @@ def test_answers_are_those_of_the_python_api(http, path):
         for _ in range(2):
             rows = http.get("/recommend?user=1&n=3").json()["results"]
             assert [tuple(row.values()) for row in rows] == g.recommend(user=1, n=3).rows()
-        assert listed(http.get("/recommend?session=/&session=/guides&deny=/shop")) == ids(g.recommend(session=["/", "/guides"], deny="/shop"))
+        assert listed(http.get("/recommend?session=/&session=/guides&deny=/shop")) == ids(
+            g.recommend(session=["/", "/guides"], deny="/shop")
+        )
         assert listed(http.get("/recommend?session=")) == ids(g.recommend(session=[]))
-        assert listed(http.get("/recommend?user=1&history=22=5&category=Drama")) == ids(g.recommend(1, history={22: 5}, category="Drama"))
-        assert listed(http.post("/recommend", json={"history": {"22": 5}, "diversity": 0.5})) == ids(g.recommend(history={22: 5}, diversity=0.5))
+        assert listed(http.get("/recommend?user=1&history=22=5&category=Drama")) == ids(
+            g.recommend(1, history={22: 5}, category="Drama")
+        )
+        assert listed(http.post("/recommend", json={"history": {"22": 5}, "diversity": 0.5})) == ids(
+            g.recommend(history={22: 5}, diversity=0.5)
+        )
         assert listed(http.get("/similar?item=22&reasons=false")) == ids(g.similar(22))
         assert http.get("/predict?user=1&item=22").json()["prediction"] == g.predict(1, 22)
 
@@ -66,7 +72,9 @@ def test_answers_are_those_of_the_python_api(http, path):
         ("/recommend", b"[1]", 400, "JSON object"),
         ("/recommend", b'{"history": [[1]]}', 400, "an id is text"),
         ("/recommend", b'{"user": "\\ud800"}', 400, "surrogate"),
-        pytest.param("/recommend", b'{"history": {"1": 1' + b"0" * 400 + b"}}", 400, "must be a number", id="huge"),
+        pytest.param(
+            "/recommend", b'{"history": {"1": 1' + b"0" * 400 + b"}}", 400, "must be a number", id="huge"
+        ),
         pytest.param("/recommend", b"[" * 100_000, 400, "JSON", id="deep body"),
         pytest.param("/recommend", b'{"history": [' + b"1," * 10_000 + b"1]}", 400, "10,000", id="long list"),
         pytest.param("/recommend", b" " * ((1 << 20) + 1), 413, "limit", id="large body"),
@@ -88,7 +96,9 @@ def test_no_response_holds_a_private_url(http):
 def test_health_metrics_and_docs(http):
     assert http.get("/health").json()["models"]["items"] == {"name": "default", "build": 1}
     assert 'graphrec_request_seconds_bucket{route="/health",le="+Inf"}' in http.get("/metrics").text
-    assert "session" in [each["name"] for each in http.get("/openapi.json").json()["paths"]["/recommend"]["get"]["parameters"]]
+    assert "session" in [
+        each["name"] for each in http.get("/openapi.json").json()["paths"]["/recommend"]["get"]["parameters"]
+    ]
     assert "diversity" in http.get("/docs").text
 
 
@@ -102,7 +112,10 @@ def test_a_token_is_needed_off_loopback_and_checked_when_set(path):
     refused = shell("serve", "--db", path.with_name("absent"), "--host", "192.0.2.1")
     assert (refused.returncode, "GRAPHREC_TOKEN" in refused.stderr) == (1, True)
     with serving(path, GRAPHREC_TOKEN=(token := "t" * 20)) as http:
-        statuses = [http.get("/search", headers=each).status_code for each in ({}, {"Authorization": "Bearer no"}, {"Authorization": f"Bearer {token}"})]
+        statuses = [
+            http.get("/search", headers=each).status_code
+            for each in ({}, {"Authorization": "Bearer no"}, {"Authorization": f"Bearer {token}"})
+        ]
         assert statuses == [401, 401, 200]
         assert (http.get("/health").status_code, http.get("/metrics").status_code) == (200, 401)
 
@@ -144,7 +157,9 @@ def test_the_explorer_in_a_browser(http):
     if not (chromium := shutil.which("chromium")):
         missing("The explorer's test needs chromium on the PATH")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+        page = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        ).new_page()
         requested, faults = [], []
         page.on("request", lambda each: requested.append(each.url))
         page.on("pageerror", lambda error: faults.append(error))

@@ -81,7 +81,10 @@ def test_py2neo_in_and_out(server, neo4j_address, monkeypatch):
         subgraph = g.to_py2neo(user="ann")
     assert theirs.evaluate("MATCH (:User)-[r:RATED]->() RETURN count(r)") == 3
     assert isinstance(subgraph, py2neo.Subgraph)
-    assert {(r.start_node["id"], r.end_node["id"], r["rating"]) for r in subgraph.relationships} == {("ann", "1", 5), ("ann", "2", 3)}
+    assert {(r.start_node["id"], r.end_node["id"], r["rating"]) for r in subgraph.relationships} == {
+        ("ann", "1", 5),
+        ("ann", "2", 3),
+    }
     theirs.service.connector.close()
 
 
@@ -111,10 +114,14 @@ def test_a_forgotten_item_or_page_is_in_no_answer(g, tmp_path):
 def test_what_is_forgotten_leaves_the_files_bytes(tmp_path):
     visit = [("/", "-"), ("/only-theirs/xyzzy", "-"), ("/b", "http://example.com/only-theirs/xyzzy")]
     lines = [line("192.0.2.7", k, url, referrer=referrer) for k, (url, referrer) in enumerate(visit)]
-    (tmp_path / "log").write_text("".join([*lines, line("192.0.2.7", 9, "/", agent="Mozilla/5.0 Other"), line("192.0.2.8", 9, "/")]))
+    (tmp_path / "log").write_text(
+        "".join([*lines, line("192.0.2.7", 9, "/", agent="Mozilla/5.0 Other"), line("192.0.2.8", 9, "/")])
+    )
     (folder := tmp_path / "db").mkdir()
     with graphrec.open(folder / "g.graph") as g:
-        g.load_ratings(table("user item rating", ("plugh", "frotz", 5), ("kept-user", "frotz", 4), ("kept-user", 2, 1)))
+        g.load_ratings(
+            table("user item rating", ("plugh", "frotz", 5), ("kept-user", "frotz", 4), ("kept-user", 2, 1))
+        )
         g.load_items(table("item title genres", ("frotz", "Zorkmid", "Grue/Lair")))
         g.load_logs(tmp_path / "log", host="example.com")
         g.build()
@@ -124,5 +131,9 @@ def test_what_is_forgotten_leaves_the_files_bytes(tmp_path):
         assert g.forget(visitor="192.0.2.7").erased == {"users": 2, "ratings": 0, "sessions": 2}
         stored = b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
         assert b"kept-user" in stored
-        assert [word for word in (b"plugh", b"frotz", b"Zorkmid", b"Grue", b"xyzzy", b"only-theirs") if word in stored] == []
+        assert [
+            word
+            for word in (b"plugh", b"frotz", b"Zorkmid", b"Grue", b"xyzzy", b"only-theirs")
+            if word in stored
+        ] == []
         assert g.info()["sessions"] == 1

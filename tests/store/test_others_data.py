@@ -16,7 +16,9 @@ CREATE (u:User {id: '1', mine: true})-[:RATED {rating: 1.0, mine: true}]->(i:Ite
 def theirs(g):
     nodes = rows(g, "MATCH (n) WHERE n.mine RETURN properties(n)")
     edges = rows(g, "MATCH (a)-[e]->(b) WHERE e.mine RETURN a.id, type(e), b.id, properties(e)")
-    return sorted(repr([sorted(v.items()) if isinstance(v, dict) else v for v in row]) for row in nodes + edges)
+    return sorted(
+        repr([sorted(v.items()) if isinstance(v, dict) else v for v in row]) for row in nodes + edges
+    )
 
 
 def test_others_data_is_neither_read_nor_changed(g):

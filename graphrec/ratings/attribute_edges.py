@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Mask, offsets
+from graphrec.arrays import Edges, Floats, Ints, Mask, distinct, offsets
 from graphrec.ratings.data import Structure
 
-CANDIDATES = 32
+_CANDIDATES = 16
 """Pairs asked about for each item in a build."""
 
 _KEPT = 5
@@ -25,18 +25,14 @@ def pairs_of(keys: Ints) -> tuple[Ints, Ints]:
     return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
 
 
-def distinct(keys: Ints) -> Ints:
-    """The keys in order, once each. Sorting is many times faster here than the hashing of `np.unique`."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
-
-
 def places(groups: Ints) -> Ints:
     """The place of each row within its group, for rows sorted by group."""
     return np.arange(len(groups)) - offsets(groups, 0)[groups]
 
 
-def candidate_pairs(structure: Structure, wanted: Mask, popularity: Floats, each: int) -> tuple[Ints, Ints]:
+def candidate_pairs(
+    structure: Structure, wanted: Mask, popularity: Floats | Ints, each: int
+) -> tuple[Ints, Ints]:
     """About `each` partners for every wanted item, among the items that share a feature with it.
 
     A feature offers its most popular members, and those beside the item when members are sorted by their
@@ -65,13 +61,21 @@ def candidate_pairs(structure: Structure, wanted: Mask, popularity: Floats, each
     return pairs_of(distinct(pair_keys(own, partners)[own != partners]))
 
 
-def closest(items: Ints, partners: Ints, jaccard: Floats, popularity: Floats, kept: int = _KEPT) -> Edges:
+def closest(
+    items: Ints, partners: Ints, jaccard: Floats, popularity: Floats | Ints, kept: int = _KEPT
+) -> Edges:
     """Edges both ways between each item and its best partners. Popularity settles ties."""
     order = np.lexsort((-popularity[partners], -jaccard, items))
     order = order[(places(items[order]) < kept) & (jaccard[order] > 0)]
     a, b = items[order], partners[order]
     keys, rows = np.unique(np.concatenate((pair_keys(a, b), pair_keys(b, a))), return_index=True)
-    return Edges(*pairs_of(keys), {"jaccard": np.tile(jaccard[order], 2)[rows].astype(np.float32)})
+    return Edges(*pairs_of(keys), {"weight": np.tile(jaccard[order], 2)[rows].astype(np.float32)})
+
+
+def attribute_edges(structure: Structure, popularity: Floats | Ints) -> Edges:
+    """Edges between each item and the few that share the most with it."""
+    items, partners = candidate_pairs(structure, np.ones(len(popularity), bool), popularity, _CANDIDATES)
+    return closest(items, partners, structure.jaccard(items, partners), popularity)
 
 
 def newcomer_edges(structure: Structure, new: Mask, popularity: Floats) -> Edges:

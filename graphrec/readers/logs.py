@@ -1,0 +1,201 @@
+"""From access logs to page views: who the visitor was, and which page it was."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from graphrec.errors import InputError
+from graphrec.limits import ID_BYTES
+from graphrec.readers.clean import Tally
+from graphrec.readers.log_lines import MISSING, ROBOTS, TEXTS, VIEW, read_lines
+from graphrec.readers.log_options import LogOptions
+from graphrec.readers.options import option
+from graphrec.urls import UrlRules, host_name, link_id, page_id, path_id
+
+_ADDRESS = re.compile(
+    r'(?:^|[\s",=])((?:\d{1,3}\.){3}\d{1,3}(?::\d+)?|\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(?:\]:\d+|\])?)', re.I
+)
+_NOT_A_PAGE_KEY = re.compile(
+    r"utm_.*|.*clid|mc_.*|_.*|ref|source|.*(token|sess|auth|secret|key|sig|mail|nonce|pass).*|sid|q|s|query|search|v|t|ts|code",
+    re.I,
+)
+_MANY_BROWSERS = 5
+
+
+@dataclass(frozen=True)
+class Log:
+    views: pd.DataFrame
+    """visitor (a category: address, space, browser), page, time, size, referrer and signed_in, in the log's order."""
+    missing: pd.DataFrame
+    """page and time, of each page's latest 404 or 410."""
+    crawlers: list[str]
+    """The visitors who asked for robots.txt."""
+    rules: UrlRules
+    """With the hosts that the log showed."""
+    tally: Tally
+
+
+def read_logs(paths: Sequence[str | os.PathLike[str]], rules: UrlRules, options: LogOptions) -> Log:
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("Give the path of an access log, or several.")
+    files = [read_lines(Path(path), options) for path in paths]
+    files.sort(key=lambda file: file.table["time"][:1].to_pylist())
+    table = pa.concat_tables(file.table for file in files)
+    rows = table.to_pandas(categories=list(TEXTS))
+    rows["file"] = np.repeat(np.arange(len(files)), [len(file.table) for file in files])
+    viewed = rows["kind"] == VIEW
+
+    if options.proxy is None:
+        _refuse_proxy(rows[viewed])
+    elif options.proxy and viewed.any() and not any(rows["forwarded"].cat.categories.str.strip()):
+        raise InputError(f"{option('proxy')} is set, but no line has an X-Forwarded-For field.")
+    rows["visitor"] = _each(
+        rows, ["client", "forwarded", "agent"], lambda *own: _visitor(*own, bool(options.proxy))
+    )
+    rules = rules.learn(rows.loc[viewed, "host"].unique())
+    rows["page"] = _each(rows, ["host", "target"], lambda host, target: _page(host, target, rules))
+    if not options.drop_query:
+        _refuse_dropped_key(rows[viewed], rules)
+    if not rules.prefixes:
+        rules = replace(rules, host=_own_host(rows[viewed]))
+
+    fits = rows["page"].notna()
+    views = rows[viewed & fits]
+    again = np.zeros(len(views), bool)
+    if len(files) > 1:
+        keys = views[["visitor", "page", "time"]]
+        again = (
+            keys.assign(nth=views.groupby([*keys, "file"], observed=True).cumcount()).duplicated().to_numpy()
+        )
+    views = views[~again].reset_index(drop=True)
+    views["referrer"] = _each(views, ["referrer"], lambda url: _referrer(url, rules))
+    views["signed_in"] = _each(views, ["user"], lambda user: "yes" if user.strip('"- ') else None).notna()
+    views["visitor"] = views["visitor"].cat.remove_unused_categories()
+
+    # An error for a query that is dropped says nothing about the page without it.
+    failed = rows[(rows["kind"] == MISSING) & fits]
+    failed = failed[
+        failed["page"].astype("str").str.contains("?", regex=False)
+        | ~failed["target"].astype("str").str.contains("?", regex=False)
+    ]
+    skipped = sum((file.skipped for file in files), Counter[str]())
+    skipped += Counter(
+        {"URL too long": int((viewed & ~fits).sum()), "also in another file": int(again.sum())}
+    )
+    return Log(
+        views[["visitor", "page", "time", "size", "referrer", "signed_in"]],
+        failed.groupby("page", observed=True, as_index=False)["time"].max(),
+        rows.loc[rows["kind"] == ROBOTS, "visitor"].unique().tolist(),
+        rules,
+        Tally(sum(file.read for file in files), dict(skipped)),
+    )
+
+
+def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | None]) -> pd.Series:
+    """A function of categorical columns, called once for each distinct row."""
+    codes = np.zeros(len(rows), np.int64)
+    for name in columns:
+        codes = pd.factorize(codes * len(rows[name].cat.categories) + rows[name].cat.codes.to_numpy())[0]
+    examples = rows[columns].iloc[np.unique(codes, return_index=True)[1]]
+    places, values = pd.factorize(
+        np.array(list(map(convert, *(examples[name].tolist() for name in columns))), object)
+    )
+    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, "str")), rows.index)
+
+
+def _forwarded(field: str) -> str | None:
+    found = _ADDRESS.search(field) if len(field) > 3 else None
+    return found[1] if found else None
+
+
+def _address(client: str) -> str:
+    """The first address of a list, without its port."""
+    client = client.partition(",")[0].strip('" ').lower()
+    if client.startswith("["):
+        client = client[1:].partition("]")[0]
+    client = client.removeprefix("::ffff:") if "." in client else client
+    return client.rpartition(":")[0] if client.count(":") in (1, 8) else client
+
+
+def _visitor(client: str, forwarded: str, agent: str, proxy: bool) -> str:
+    behind = _forwarded(forwarded) if proxy or not client else None
+    return f"{_address(behind or client or forwarded)} {agent.strip('"-')[:400]}"
+
+
+def _unescaped(url: str) -> str:
+    """Apache and nginx write unusual bytes as `\\xhh`."""
+    return re.sub(r"\\x([0-9a-fA-F]{2})", r"%\1", url).replace('\\"', '"') if "\\" in url else url
+
+
+def _page(host: str, target: str, rules: UrlRules) -> str | None:
+    target = _unescaped(target)
+    if target[0] == "/":
+        page = (
+            rules.prefixes.get(name, f"//{name}") if host and (name := host_name(host)) else ""
+        ) + path_id(target, rules)
+    else:
+        page = page_id(target, rules)
+    return page if len(page.encode()) <= ID_BYTES else None
+
+
+def _referrer(url: str, rules: UrlRules) -> str | None:
+    page = link_id(_unescaped(url), "/", rules) if url.lower().startswith(("http:", "https:", "/")) else None
+    return page if page and len(page) <= ID_BYTES else None
+
+
+def _own_host(views: pd.DataFrame) -> str | None:
+    """The referring host whose URLs are mostly pages of this log."""
+    pages, paths = set(views["page"].unique()), defaultdict(set)
+    for url in views["referrer"].value_counts()[:5000].loc[lambda counts: counts > 0].index:
+        if url.lower().startswith(("http://", "https://")) and (host := host_name(url)):
+            paths[host].add(page_id(_unescaped(url), UrlRules()))
+    known = {host: len(own & pages - {"/"}) for host, own in sorted(paths.items())}
+    host = max(known, key=known.__getitem__, default=None)
+    return host if host and known[host] > len(paths[host] - {"/"}) / 2 else None
+
+
+def _refuse_proxy(views: pd.DataFrame) -> None:
+    peers = _each(views, ["client"], _address)
+    browsers = views["agent"].groupby(peers, observed=True).nunique()
+    shared = len(views) and browsers.max() >= max(_MANY_BROWSERS, 0.9 * browsers.sum())
+    behind = _each(
+        views,
+        ["client", "forwarded"],
+        lambda peer, field: (
+            client if peer and (client := _forwarded(field)) and _address(client) != _address(peer) else None
+        ),
+    )
+    if shared or (
+        behind.notna().mean() > 0.5 and behind.nunique() > max(peers.nunique(), _MANY_BROWSERS - 1)
+    ):
+        raise InputError(
+            "Many visitors in this log share one address, as they do behind a proxy or a load balancer. Set "
+            f"{option('proxy')} to take the client from X-Forwarded-For, or turn it off (--no-proxy) to load as it is."
+        )
+
+
+def _refuse_dropped_key(views: pd.DataFrame, rules: UrlRules) -> None:
+    counts = views["target"].value_counts()
+    counts = counts[(counts > 0) & counts.index.astype("str").str.contains("?", regex=False)]
+    if counts.sum() <= len(views) / 2:
+        return
+    shares, variants = Counter[str](), defaultdict(set)
+    for target, count in counts.items():
+        for key, value in dict(parse_qsl(str(target).partition("?")[2])).items():
+            if key not in rules.keep_query and not _NOT_A_PAGE_KEY.fullmatch(key):
+                shares[key] += count
+                variants[key].add((path_id(str(target), rules), value))
+    for key, count in shares.most_common():
+        if count > len(views) / 2 and len(variants[key]) >= 3 * len({page for page, _ in variants[key]}):
+            raise InputError(
+                f"Most pages in this log differ only by the query key {key[:60]!r}, and queries are dropped. Keep it "
+                f"with {option('keep_query', f'--keep-query {key[:60]}')}, or set {option('drop_query')}."
+            )
