@@ -189,16 +189,13 @@ def cold():
 
 
 def compiling():
-    """Everything that the shell compiles: the demo and both papers' models, with an empty cache and again."""
-    script = (
-        "import graphrec as r; from graphrec import sample as s; from graphrec.ratings import htcf_fit as h; "
-    )
-    script += "h._ALL_PAIRS_UP_TO = 0; g = r.open(); g.load_ratings(s.ratings()); g.load_items(s.films()); g.load_pages(s.pages()); "
-    script += "g.load_events(s.ratings().eval('session = user').rename(columns={'item': 'page'})); "
-    script += "[(g.build(m), g.recommend(1).rows(), g.predict(1, 2), g.recommend(session=[1]).rows()) for m in ('default', 'htcf', 'two-layer')]"
+    """Every model on every path that compiles, with an empty cache and again."""
+    command = [sys.executable, "-m", "contenders.ours", "everything"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(FOLDER / "numba")}
     first, again = (
-        measure.seconds(lambda: subprocess.run([sys.executable, "-c", script], env=environment, check=True))
+        measure.seconds(
+            lambda: subprocess.run(command, cwd=Path(__file__).parent, env=environment, check=True)
+        )
         for _ in range(2)
     )
     yield {"Compiling every kernel, seconds": first - again}

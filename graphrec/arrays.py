@@ -31,7 +31,7 @@ def spans(starts: Ints, groups: Ints) -> tuple[Ints, Ints]:
 def distinct(keys: Ints) -> Ints:
     """Keys of 0 or more in order, once each. Sorting is many times faster than the hashing of `np.unique`."""
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
+    return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
 
 
 def best(scores: Floats, candidates: Ints, n: int) -> Ints:
@@ -58,7 +58,7 @@ class Edges:
 
     @classmethod
     def none(cls, *properties: str) -> "Edges":
-        return cls.of(*np.zeros((2, 0), np.int32), **dict.fromkeys(properties, np.zeros(0)))
+        return cls.of(np.zeros(0, np.int32), np.zeros(0, np.int32), **dict.fromkeys(properties, np.zeros(0)))
 
     @classmethod
     def merged(cls, **parts: "Edges") -> "Edges":

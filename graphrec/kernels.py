@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -41,7 +41,7 @@ event.register("numba:compile", _CompileNotice())
 
 
 @kernel
-def offer(picks: Ints, scores: Floats, pick: int, score: float) -> None:
+def offer(picks: Ints, scores: Floats, pick: Any, score: Any) -> None:
     """Put a candidate into a list kept best first, if it belongs there. Equal scores go by index.
 
     The list starts as `empty_lists` makes it. Callers save the call when `score < scores[-1]`.

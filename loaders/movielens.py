@@ -20,6 +20,7 @@ import graphrec
 type Folder = Path | zipfile.Path
 
 _RATINGS = ("u.data", "ratings.dat", "ratings.csv")
+_PEOPLE = ("actors", "directors")
 _NO_GENRE = ("(no genres listed)", "")
 
 
@@ -75,20 +76,12 @@ def main(given: argparse.Namespace) -> None:
     except ValueError as error:
         raise graphrec.InputError(f"{given.path}: {error}") from None
     with graphrec.open(given.db) as graph:
-        loads = [
-            lambda **how: graph.load_ratings(ratings, **how),
-            lambda **how: graph.load_items(
-                films, categories="genres", attributes=[] if given.genres_only else ["year"], **how
-            ),
-        ]
         if given.people:
-            loads.append(
-                lambda **how: graph.load_items(given.people, attributes=["actors", "directors"], **how)
-            )
-        for load in loads[1:]:
-            load(dry_run=True)
-        for load in loads:
-            print(load())
+            graph.load_items(given.people, attributes=_PEOPLE, dry_run=True)
+        print(graph.load_ratings(ratings))
+        print(graph.load_items(films, categories="genres", attributes=[] if given.genres_only else ["year"]))
+        if given.people:
+            print(graph.load_items(given.people, attributes=_PEOPLE))
         finish(graph, given)
 
 

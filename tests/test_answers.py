@@ -171,9 +171,18 @@ def test_results_pickle_and_show_as_text(films):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{}, {"user": 1, "session": []}, {"user": 1, "n": -1}, {"user": 1, "n": 2.5}, {"history": {1: "five"}}, {"user": [1]},
-     {"user": 1, "mode": "content"}, {"user": 1, "diversity": 2}, {"history": range(limits.LIST_LENGTH + 1)}],
-)  # fmt: skip
+    [
+        {},
+        {"user": 1, "session": []},
+        {"user": 1, "n": -1},
+        {"user": 1, "n": 2.5},
+        {"history": {1: "five"}},
+        {"user": [1]},
+        {"user": 1, "mode": "content"},
+        {"user": 1, "diversity": 2},
+        {"history": range(limits.LIST_LENGTH + 1)},
+    ],
+)
 def test_a_bad_question_is_an_input_error(films, arguments):
     with pytest.raises(graphrec.InputError):
         films.recommend(**arguments)

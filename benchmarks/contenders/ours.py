@@ -143,5 +143,19 @@ def two_layer(share):
         return {"seconds": measure.seconds(lambda: g.build("two-layer"))}
 
 
+def everything():
+    from graphrec import sample
+
+    g, ratings = graphrec.open(), sample.ratings()
+    g.load_ratings(ratings)
+    g.load_items(sample.films())
+    g.load_pages(sample.pages())
+    g.load_events(ratings.assign(session=ratings["user"]).rename(columns={"item": "page"}))
+    for model in ("default", "htcf", "two-layer"):
+        g.build(model)
+        answers = g.recommend(1).rows(), g.predict(1, 2).reasons, g.recommend(session=[1]).rows()
+    return {"answers": len(answers)}
+
+
 if __name__ == "__main__":
     measure.serve(globals())

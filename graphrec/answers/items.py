@@ -68,8 +68,8 @@ class ItemSide(Side):
         ratings, times = np.array([rating for _, rating in pairs], np.float32), np.full(len(pairs), np.nan)
         if stored is not None:
             kept = ~np.isin(stored.items, items[~np.isnan(ratings)])
-            old = stored.items[kept], stored.ratings[kept], stored.times[kept]
-            items, ratings, times = map(np.concatenate, zip(old, (items, ratings, times), strict=True))
+            items, ratings = np.append(stored.items[kept], items), np.append(stored.ratings[kept], ratings)
+            times = np.append(stored.times[kept], times)
         return Histories(np.array([0, len(items)]), items, ratings, times).where(items >= 0)
 
     def rank(self, histories: Histories, wanted: Wanted) -> tuple[Ranking, Ints]:

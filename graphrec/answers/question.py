@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 from graphrec.errors import InputError
 from graphrec.limits import LIST_LENGTH
@@ -45,7 +45,7 @@ def rated_items(history: Any) -> list[tuple[Any, float]]:
         return [(item, float("nan")) for item in several(history, "history")]
     pairs = several(history.items(), "history")
     for item, rating in pairs:
-        if rating is not None and (not isinstance(rating, Real) or abs(float(rating)) > 1e30):
+        if rating is not None and (not isinstance(rating, Real) or cast(float, abs(rating)) > 1e30):
             raise InputError(f"The rating of {item!r} in the history must be a number, not {rating!r}.")
     return [(item, float("nan" if rating is None else rating)) for item, rating in pairs]
 

@@ -140,7 +140,7 @@ def build(
     """Fit a model to whatever is loaded, and store its edges and weights in the graph."""
     chosen = settings_of(settings) | given(k=k, alpha=alpha, lambda_=lambda_, omega=omega)
     with graphrec.open(db, create=False, timeout=timeout) as graph:
-        report = graph.build(**{"model": model, "exclude": exclude or (), "scheduler": scheduler} | chosen)
+        report = graph.build(**given(model=model, exclude=exclude, scheduler=scheduler) | chosen)
     if form is Format.table:
         print(report)
     else:

@@ -18,7 +18,7 @@ _WALKS = {
     "content_weight": [0.25, 0.5, 0.75],
     "collaborative_weight": [0, 0.25, 0.5, 0.75, 0.9, 1],
 }
-_PAPER = {
+_PAPER: dict[str, Mapping[str, Any]] = {
     "ratings": {
         "k": [10, 15, 30, 60],
         "alpha": [0, 0.3, 0.6, 1],

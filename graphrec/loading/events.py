@@ -46,7 +46,7 @@ def load_events(store: Store, rows: Rows, existing: str, dry_run: bool) -> LoadR
 
 def _in_order(views: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
     """By session, then time, then row."""
-    sessions = pd.Index(ids, dtype="str").get_indexer(views["session"])
+    sessions = pd.Index(ids, dtype="str").get_indexer(pd.Index(views["session"]))
     rows = np.argsort(sessions, kind="stable")
     times = carried_forward(views["time"].to_numpy()[rows], sessions[rows])
     return views.iloc[rows[np.lexsort((times, sessions[rows]))]].reset_index(drop=True)

@@ -37,7 +37,7 @@ def load_logs(
     stored["user"] = stored["session"].map(started.set_index("target")["source"]).astype("str")
 
     views = log.views[FACTS].astype(stored.dtypes[FACTS])
-    views["user"] = pd.array(ids, "str")[log.views["visitor"].cat.codes]
+    views["user"] = pd.array(ids, "str")[log.views["visitor"].cat.codes.to_numpy()]
     new = views[beyond(views, stored, ["user", "page", "time"])]
     merged = pd.concat([stored.drop(columns="session"), new], ignore_index=True)
     merged = merged.iloc[np.lexsort((merged["time"], pd.factorize(merged["user"])[0]))].reset_index(drop=True)

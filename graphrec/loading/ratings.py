@@ -20,7 +20,8 @@ def load_ratings(store: Store, rows: Rows, dry_run: bool) -> LoadReport:
         {"pair": users << 32 | items, "rating": table["rating"].to_numpy(), "time": table["time"].to_numpy()}
     )
     stored = stored_edges(store, RATED.only("rating", "time"), user_ids.tolist())
-    stored["pair"] = user_ids.get_indexer(stored["source"]) << 32 | item_ids.get_indexer(stored["target"])
+    sources, targets = pd.Index(stored["source"]), pd.Index(stored["target"])
+    stored["pair"] = user_ids.get_indexer(sources) << 32 | item_ids.get_indexer(targets)
     added, updated, superseded = _changes(new, stored.loc[stored["pair"] >= 0, list(new.columns)])
 
     if not dry_run and len(added) + len(updated):

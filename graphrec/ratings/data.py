@@ -33,21 +33,24 @@ class Histories:
         """The user of each row."""
         return owners(self.starts)
 
+    def rows(self, rows: Ints | Mask | slice, starts: Ints) -> "Histories":
+        """These rows, in this order, as the histories that `starts` marks out."""
+        return Histories(starts, self.items[rows], self.ratings[rows], self.times[rows])
+
     def where(self, keep: Mask) -> "Histories":
         """The same users, with only these rows."""
-        starts = offsets(self.users[keep], len(self))
-        return Histories(starts, self.items[keep], self.ratings[keep], self.times[keep])
+        return self.rows(keep, offsets(self.users[keep], len(self)))
 
     def of(self, users: Ints) -> "Histories":
         """Only these users, in this order."""
-        rows, starts = spans(self.starts, users)
-        return Histories(starts, self.items[rows], self.ratings[rows], self.times[rows])
+        if len(users) == 1 and users[0] >= 0:
+            return self.between(int(users[0]), int(users[0]) + 1)
+        return self.rows(*spans(self.starts, users))
 
     def between(self, start: int, stop: int) -> "Histories":
         """Only this run of users, without copying their rows."""
         rows = slice(self.starts[start], self.starts[stop])
-        starts = self.starts[start : stop + 1] - rows.start
-        return Histories(starts, self.items[rows], self.ratings[rows], self.times[rows])
+        return self.rows(rows, self.starts[start : stop + 1] - rows.start)
 
     def rated(self) -> "Histories":
         """Only the rows that have a rating."""

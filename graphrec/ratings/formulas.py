@@ -49,7 +49,7 @@ def ages(times: Floats, span: Floats) -> Floats:
 
 def time_weights(ages: Floats, omega: float) -> Floats:
     """Eq. 12."""
-    return 1 / (1 + np.exp(omega * ages))
+    return np.asarray(1 / (1 + np.exp(omega * ages)))
 
 
 def shares(similarities: Floats, time_weights: Floats | float) -> Floats:

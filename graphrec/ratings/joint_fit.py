@@ -1,6 +1,7 @@
 """Fits the default rating model: item vectors by marginal likelihood, and the rest on a validation slice."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -175,7 +176,11 @@ def _solved(model: Covariance, rated: Histories, learn: bool) -> Solution:
     blocks = list(map_blocks(_solved_block, len(rated), size, model, rated, learn, label="Rating model"))
     tastes, weights, gradients, moments, _ = zip(*blocks, strict=True)
     return Solution(
-        np.concatenate(tastes), np.concatenate(weights), sum(gradients), sum(moments), np.zeros(0)
+        np.concatenate(tastes),
+        np.concatenate(weights),
+        reduce(np.add, gradients),
+        reduce(np.add, moments),
+        np.zeros(0),
     )
 
 

@@ -58,7 +58,7 @@ def _filter(fades: Floats, gains: Floats, scales: Floats, noise: float, moods: F
 
 
 @summing_kernel
-def _whiten(table: Floats, first: int, steps: Filter, state: Floats, backwards: bool) -> None:
+def _whiten(table: Floats, first: int, steps: Filter, state: Floats, backwards: np.bool_) -> None:
     """Multiply by the inverse of T's Cholesky factor in place, or, `backwards`, by its transpose."""
     fades, gains, scales = steps
     for k in range(state.shape[1]):

@@ -85,7 +85,7 @@ def _add_products(typing: Any, sums: Any, row: Any, x: Any, y: Any) -> Any:
 
 
 @kernel
-def _accumulate(centred: Centred, item: int, later_only: bool, sums: Floats) -> int:
+def _accumulate(centred: Centred, item: Any, later_only: np.bool_, sums: Floats) -> int:
     """Add Eq. 3's three sums and the co-raters, for the item with each other one. Answers with the work done."""
     items, values, work = centred.items, centred.values, 0
     for row in range(centred.item_starts[item], centred.item_starts[item + 1]):
@@ -130,7 +130,7 @@ def similarity_rows(centred: Centred, items: Ints) -> Floats:
 
 
 @kernel
-def _push(heaps: Ints, floors: Floats, item: int, other: int, steps: float) -> None:
+def _push(heaps: Ints, floors: Floats, item: Any, other: Any, steps: float) -> None:
     """Replace the worst neighbour in the item's heap. A key orders by similarity, then by lower index."""
     key, size, at = np.int64(steps) << 32 | _LAST - other, heaps.shape[1] - 1, 0
     if key > heaps[item, 0]:

@@ -7,9 +7,9 @@ import numpy as np
 from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, offsets, spans
 from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
+from graphrec.ratings.attribute_edges import newcomer_edges
 from graphrec.ratings.data import Histories, Structure
 from graphrec.ratings.walk_score import CHANNELS, EDGE_CHANNELS, Routes, best, only, pulls
-from graphrec.ratings.attribute_edges import newcomer_edges
 
 KINDS = {
     "sequence": "sequence",

@@ -38,9 +38,7 @@ def fit(histories: Histories, structure: Structure, settings: WalkSettings) -> W
     order = np.argsort(histories.users + np.random.default_rng(0).random(len(histories.items)) / 2)
     if not settings.time or _order_says_nothing(histories, order):
         settings = replace(settings, time=False)
-        histories = Histories(
-            histories.starts, histories.items[order], histories.ratings[order], histories.times
-        )
+        histories = histories.rows(order, histories.starts)
     terms = [
         (SPANS.index(span), part, CHANNELS.index(channel), 0.0 if part else usual)
         for channel, spans in _USUAL.items()
@@ -80,7 +78,9 @@ def fit(histories: Histories, structure: Structure, settings: WalkSettings) -> W
             weights = np.maximum(learned_blend(values, answers, start, floors, groups), floors)
 
     edges, nodes, priors = _parts(histories, alike, vectors, 0.25 if held.any() else 1, settings, count)
-    edges.properties["weight"] = sum(share * edges.properties[name] for name, share in LIKENESS.items())
+    edges.properties["weight"] = np.sum(
+        [share * edges.properties[name] for name, share in LIKENESS.items()], axis=0
+    )
     prior = weights[len(terms) :] @ priors
     return Weights(
         numbers={"walk_scale": scale, "walk_blend": np.tensordot(weights[: len(terms)], blends, 1)},

@@ -97,10 +97,8 @@ class Vectors:
         sources = histories.items[sampled] + len(self._arrivals)
         if self._ordered:
             latest = past(back := np.arange(_RECENT, 0, -1))
-            columns = (
-                column[latest.ravel()] for column in (histories.items, histories.ratings, histories.times)
-            )
-            recent = pulls(Histories(np.arange(_BATCH + 1) * _RECENT, *columns), self._scale, _RECENT_BLEND)
+            window = histories.rows(latest.ravel(), np.arange(_BATCH + 1) * _RECENT)
+            recent = pulls(window, self._scale, _RECENT_BLEND)
             shares = np.hstack((shares, recent.reshape(_BATCH, -1) * (back <= behind)))
             sources = np.hstack((sources, histories.items[latest]))
         used, places = _compact(sources, len(self._departures))

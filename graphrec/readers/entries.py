@@ -152,9 +152,10 @@ def _text(cell: object) -> str | None:
 def _several(cell: object, separator: str | None) -> list[str]:
     """The values in a list, in a list that was saved as text, or between separators."""
     if isinstance(cell, str) and re.fullmatch(r"""\s*\[(\s*(['"{\[\d]|null|NaN).*)?\]\s*""", cell, re.DOTALL):
+        text = cell.strip()
         for parse in (json.loads, ast.literal_eval):
             try:
-                cell = list(parse(cell.strip()))
+                cell = list(parse(text))
                 break
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
@@ -165,7 +166,7 @@ def _several(cell: object, separator: str | None) -> list[str]:
         if isinstance(cell, str) and separator
         else [cell]
     )
-    return [text for part in parts if (text := _text(part))]
+    return list(filter(None, map(_text, parts)))
 
 
 def _label(text: str) -> str:

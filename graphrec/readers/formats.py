@@ -26,7 +26,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_frame(frame: pd.DataFrame) -> Cells:
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     levels = (
         [] if unnamed else [name for name in frame.index.names if name and name not in list(frame.columns)]
     )
@@ -36,7 +36,7 @@ def read_frame(frame: pd.DataFrame) -> Cells:
     def column(index: int) -> Column:
         if index < frame.shape[1]:
             return to_column(frame.iloc[:, index])
-        return to_column(pd.Series(frame.index.get_level_values(levels[index - frame.shape[1]])))
+        return to_column(pd.Series(frame.index.to_frame()[levels[index - frame.shape[1]]]))
 
     return Cells(None if unnamed else names, len(names), column, np.arange(len(frame)) + 1, "row")
 

@@ -27,7 +27,8 @@ _QUOTED = r'(?:[^"\\]|\\.)*'
 _ADDRESSES = r"[^\s,]+(?:, ?[^\s,]+)*"
 _COMMON = (
     rf'(?P<client>{_ADDRESSES}) +\S+ +(?P<user>[^\[]*[^\[ ]) +\[(?P<time>[^\]]*)\] "(?P<request>{_QUOTED})" '
-    rf'(?P<status>\d\d\d) (?P<size>\d+|-)(?: "(?P<referrer>{_QUOTED})" (?P<agent>"{_QUOTED}")(?P<forwarded>.*)| [^"].*|)'
+    rf"(?P<status>\d\d\d) (?P<size>\d+|-)"
+    rf'(?: "(?P<referrer>{_QUOTED})" (?P<agent>"{_QUOTED}")(?P<forwarded>.*)| [^"].*|)'
 )
 _VHOST = rf"(?P<host>\S+) {_COMMON}"
 

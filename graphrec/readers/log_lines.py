@@ -32,16 +32,20 @@ _PATH = r"(?i)^[^?#]*"
 _END = r"([?#;]|$)"
 _ASSET = (
     rf"{_PATH}\.(a?png|jpe?g|gif|webp|avif|svgz?|ico|bmp|tiff?|x[bp]m|heic|css|less|scss|[mc]?js|map|json|wasm|webmanifest"
-    r"|woff2?|[ot]tf|eot|mp[34]|mpe?g|m4[asv]|m3u8|ogg|og[av]|wav|au|flac|webm|mov|avi|wmv|flv|swf|vtt|pdf|e?ps|docx?|xlsx?"
-    rf"|pptx?|csv|wpd|wp\d?|zip|t?gz|bz2|xz|zst|tar|rar|7z|z|exe|msi|dmg|iso|bin|deb|rpm|apk|jar|gem|whl|a[sx]xd|axd){_END}"
+    r"|woff2?|[ot]tf|eot|mp[34]|mpe?g|m4[asv]|m3u8"
+    r"|ogg|og[av]|wav|au|flac|webm|mov|avi|wmv|flv|swf|vtt|pdf|e?ps|docx?|xlsx?"
+    rf"|pptx?|csv|wpd|wp\d?|zip|t?gz|bz2|xz|zst|tar|rar|7z|z|exe|msi|dmg|iso|bin"
+    rf"|deb|rpm|apk|jar|gem|whl|axd){_END}"
     rf"|^/(\.well-known/|_next/|(ads|app-ads|humans)\.txt{_END})"
 )
 _FEED = (
     rf"{_PATH}(\.(xml|rss|atom|rdf)|/(feeds?|rss2?|atom)/?){_END}|[?&](feed=|(flav|format|type)=(rss|atom))"
 )
 _CRAWLER = (
-    r"(?i)[^u]bot\b|^.?bot\b|bot[-_/]|crawl|spider|slurp|scrap|archiver|fetcher|\+https?:|headless|phantomjs|lighthouse|preview"
-    r"|facebookexternalhit|mediapartners|google-|googleother|chatgpt|feed|\brss|curl/|wget|python|libwww|java/|go-http|ruby"
+    r"(?i)[^u]bot\b|^.?bot\b|bot[-_/]|crawl|spider|slurp|scrap|archiver|fetcher|\+https?:"
+    r"|headless|phantomjs|lighthouse|preview"
+    r"|facebookexternalhit|mediapartners|google-|googleother|chatgpt|feed|\brss"
+    r"|curl/|wget|python|libwww|java/|go-http|ruby"
     r"|httpclient|axios|node-fetch|postman|nikto|zgrab|masscan|nmap|sqlmap|internal dummy|\w@\w+\."
 )
 _MONITOR = r"(?i)health.?check|kube-probe|googlehc|pingdom|uptime|statuscake|nagios|check_http|zabbix|prometheus|monit\b|monitor"
@@ -86,7 +90,7 @@ def read_lines(path: Path, options: LogOptions) -> Lines:
 
 def _sections(path: Path, options: LogOptions) -> Iterator[tuple[str, Format]]:
     """Runs of whole lines in one format. A W3C log may change its fields at any line."""
-    format = None
+    format: Format | None = None
     for chunk in _chunks(path, options.encoding):
         for k, text in enumerate(re.split(r'(?m)^"?(#Fields:.*)', chunk) if "#Fields:" in chunk else [chunk]):
             if k % 2:
@@ -140,7 +144,8 @@ def _sorted(text: str, format: Format) -> Lines:
         & ("request" in fields)
         & matches(lines, r"[\d-]$")
     )
-    not_browser = ~agent_is("Mozilla") | ((sizes < 200) & (status == 200))
+    # /health may be a section of the site, but a probe is answered briefly, or comes from no browser.
+    not_browser = ~agent_is('Mozilla|^"?-?"?$') | (~(sizes > 2000) & (status == 200) & ~matches(target, "/$"))
     tests = {
         "malformed line": np.isnan(times)
         | cut

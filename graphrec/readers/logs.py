@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -58,7 +59,7 @@ def read_logs(paths: Sequence[str | os.PathLike[str]], rules: UrlRules, options:
     elif options.proxy and viewed.any() and not any(rows["forwarded"].cat.categories.str.strip()):
         raise InputError(f"{option('proxy')} is set, but no line has an X-Forwarded-For field.")
     rows["visitor"] = _each(
-        rows, ["client", "forwarded", "agent"], lambda *own: _visitor(*own, bool(options.proxy))
+        rows, ["client", "forwarded", "agent"], partial(_visitor, proxy=bool(options.proxy))
     )
     rules = rules.learn(rows.loc[viewed, "host"].unique())
     rows["page"] = _each(rows, ["host", "target"], lambda host, target: _page(host, target, rules))
@@ -108,7 +109,7 @@ def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | N
     places, values = pd.factorize(
         np.array(list(map(convert, *(examples[name].tolist() for name in columns))), object)
     )
-    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, "str")), rows.index)
+    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, dtype="str")), rows.index)
 
 
 def _forwarded(field: str) -> str | None:
@@ -158,8 +159,8 @@ def _own_host(views: pd.DataFrame) -> str | None:
         if url.lower().startswith(("http://", "https://")) and (host := host_name(url)):
             paths[host].add(page_id(_unescaped(url), UrlRules()))
     known = {host: len(own & pages - {"/"}) for host, own in sorted(paths.items())}
-    host = max(known, key=known.__getitem__, default=None)
-    return host if host and known[host] > len(paths[host] - {"/"}) / 2 else None
+    best = max(known, key=known.__getitem__, default=None)
+    return best if best and known[best] > len(paths[best] - {"/"}) / 2 else None
 
 
 def _refuse_proxy(views: pd.DataFrame) -> None:

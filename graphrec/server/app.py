@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Collection
 from html import escape
 from importlib.resources import files
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -26,7 +27,9 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_REFUSED = {400: {"description": "A JSON object whose `error` names the cause."}}
+_REFUSED: dict[int | str, dict[str, Any]] = {
+    400: {"description": "A JSON object whose `error` names the cause."}
+}
 
 type Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -45,7 +48,7 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
                 methods=[method],
                 name=f"{method.lower()} {path[1:]}",
                 description=question.answer.__doc__,
-                responses={**_REFUSED},
+                responses=_REFUSED,
                 openapi_extra=documented(question.parameters, method),
             )
 

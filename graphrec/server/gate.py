@@ -71,6 +71,7 @@ class Gate:
             total = 0
             for bucket, bound in enumerate(_BUCKETS):
                 total += self._buckets[route, bucket]
-                yield f'graphrec_request_seconds_bucket{{route="{route}",le="{str(bound).replace("inf", "+Inf")}"}} {total}'
+                edge = str(bound).replace("inf", "+Inf")
+                yield f'graphrec_request_seconds_bucket{{route="{route}",le="{edge}"}} {total}'
             yield f'graphrec_request_seconds_sum{{route="{route}"}} {seconds}'
             yield f'graphrec_request_seconds_count{{route="{route}"}} {total}'

@@ -97,7 +97,7 @@ class Bolt:
 
     def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
         with self._session(write=False) as session:
-            return [dict(record.items()) for record in session.run(query, dict(parameters))]
+            return [dict(record) for record in session.run(query, dict(parameters))]
 
     def table(self, query: str, parameters: Parameters) -> pa.Table:
         """The driver spends far longer on a record than on a value, so rows travel as lists of columns."""

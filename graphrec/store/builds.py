@@ -5,7 +5,7 @@ points the `Model` node at that number. Readers follow the pointer, so they see 
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,14 +69,14 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
     edges = {Relation(side, kind, side): each for kind, each in weights.edges.items()}
     if weights.session_edges is not None:
         edges[Relation("Session", "SIMILAR_TO", "Session")] = weights.session_edges
-    layout = {
+    layout: dict[str, Any] = {
         "build": old.build + 1 if old else 1,
         "numbers": {name: np.asarray(each, np.float64).tolist() for name, each in weights.numbers.items()},
         "nodes": {name: list(each.shape[1:]) for name, each in weights.nodes.items()},
         "features": {name: list(each.shape[1:]) for name, each in weights.features.items()},
         "edges": {relation.key: list(each.properties) for relation, each in edges.items()},
     }
-    build = Build(**vars(build) | layout)
+    build = replace(build, **layout)
     if store.resuming:
         _delete_other_builds(store, side, build.build - 1)
     store.touch(f"{side}.Model")

@@ -11,7 +11,7 @@ from graphrec.store.store import Store
 
 def read_histories(store: Store, users: list[str], items: Ids) -> tuple[Histories, Floats]:
     """These users' histories, in the order given, and each row's place in the order of input."""
-    parts = [
+    parts: list[tuple[Ints, Ints, Floats, Floats, Floats]] = [
         (np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0), np.zeros(0))
     ]
     for sources, table in store.edges(RATED, users):

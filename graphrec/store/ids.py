@@ -30,9 +30,20 @@ class Ids:
         if column.null_count == len(column):
             return np.full(len(column), -1, np.int32)
         coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-        return self.of(coded.dictionary.to_pylist())[np.from_dlpack(coded.indices)]
+        return self.of(coded.dictionary.to_pylist()).take(np.asarray(np.from_dlpack(coded.indices), np.intp))
 
 
 def floats(column: "pa.ChunkedArray") -> Floats:
-    """A column of numbers or booleans as float64, with NaN for null."""
-    return np.asarray(column.cast("float64").to_numpy(), np.float64)
+    """A column of numbers or booleans as float64, with NaN for null.
+
+    Arrow's own `to_numpy` imports pandas, which would double the time of a query from the shell.
+    """
+    array = column.cast("float64")
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
+    values = np.full(len(array), np.nan)
+    if array.null_count < len(array):
+        present = (
+            np.from_dlpack(array.is_valid().cast("uint8")).view(bool) if array.null_count else slice(None)
+        )
+        values[present] = np.from_dlpack(array.drop_null())
+    return values

@@ -69,7 +69,7 @@ class CypherStructure:
                 np.insert(self._answers, at, answers),
             )
             places = np.searchsorted(self._asked, keys)
-        return self._answers[places]
+        return np.asarray(self._answers[places])
 
     def _ask(self, keys: Ints) -> Floats:
         signatures, ends = np.unique(np.concatenate((keys >> 32, keys & 0xFFFFFFFF)), return_inverse=True)

@@ -88,8 +88,15 @@ def test_a_bad_request_names_its_cause(http, url, body, status, cause):
 
 
 def test_no_response_holds_a_private_url(http):
-    for url in ("/search?q=secre", "/search?q=/", "/recommend?session=/&n=999&repeats=1", "/similar?page=/guides/sowing&n=999",
-                "/paths?session=/&session=/guides/secret/page&n=999", "/recommend?session=/&category=/guides/secre", "/metrics"):  # fmt: skip
+    for url in (
+        "/search?q=secre",
+        "/search?q=/",
+        "/recommend?session=/&n=999&repeats=1",
+        "/similar?page=/guides/sowing&n=999",
+        "/paths?session=/&session=/guides/secret/page&n=999",
+        "/recommend?session=/&category=/guides/secre",
+        "/metrics",
+    ):
         assert "secret" not in http.get(url).text
 
 
