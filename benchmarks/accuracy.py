@@ -29,14 +29,9 @@ def ratings():
         yield {"ratings": name} | errors(sets.films(*sets.movielens(name)), split="random")
 
 
-def in_time_order(name):
-    rows, items = sets.movielens(name)
-    return sets.shuffled(rows).sort_values("time", kind="stable", ignore_index=True), items
-
-
 def ranking():
     for name in sets.MOVIELENS:
-        results = sets.films(*in_time_order(name)).evaluate("ranking", ["default", "popularity"])
+        results = sets.films(*sets.in_time_order(name)).evaluate("ranking", ["default", "popularity"])
         for row in results[["model", "ndcg", "ndcg_liked"]].to_dict("records"):
             yield {"last five": name} | row
 
@@ -124,7 +119,7 @@ def ingredients():
         }
 
     for name in ("ml-100k", "ml-latest-small"):
-        g = sets.films(*in_time_order(name))
+        g = sets.films(*sets.in_time_order(name))
         yield {"switched off": f"{name}, RMSE"} | without(
             g, "ratings", "rmse", ("hierarchy", "time"), split="random"
         )
@@ -170,7 +165,7 @@ def learned_peers():
         ours = errors(sets.films(rows, items), test=rows[:20_000])
         yield {"ml-100k": "fold 1, RMSE, beside myFM", "default": ours["rmse"], "peer": theirs["rmse"]}
 
-        rows, items = in_time_order("ml-100k")
+        rows, items = sets.in_time_order("ml-100k")
         test = rows.groupby("user").tail(5)
         found = measure.run("learned", "sasrec_lists", *saved(train=(train := rows.drop(test.index))))[
             "lists"

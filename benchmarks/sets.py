@@ -46,6 +46,11 @@ def shuffled(ratings):
     return ratings.iloc[np.random.default_rng(0).permutation(len(ratings))].reset_index(drop=True)
 
 
+def in_time_order(name):
+    rows, items = movielens(name)
+    return shuffled(rows).sort_values("time", kind="stable", ignore_index=True), items
+
+
 def generated(ratings, users, items, seed=0):
     """Ratings and a catalogue, with long tails of activity and popularity, tastes by genre, and sessions."""
     random = np.random.default_rng(seed)

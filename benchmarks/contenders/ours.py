@@ -1,5 +1,6 @@
 """graphrec's side of each comparison, and the bare embedded engine."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 import sets
 
 import graphrec
+from graphrec.blocks import one_blas_thread
 
 
 def similarity(path):
@@ -155,6 +157,96 @@ def everything():
         g.build(model)
         answers = g.recommend(1).rows(), g.predict(1, 2).reasons, g.recommend(session=[1]).rows()
     return {"answers": len(answers)}
+
+
+def stages(path, items, address):
+    """Load, build and answer; then add 1,000 ratings through a new handle, and count what that reads."""
+    from graphrec.store.store import Store
+
+    rows, times = pd.read_parquet(path), {}
+    with graphrec.open(address) as g:
+        times["load"] = measure.seconds(lambda: g.load_ratings(rows[:-1000]))
+        g.load_items(items, categories="genres", attributes=["year"])
+        times["build"] = measure.seconds(g.build)
+        times["all lists"] = measure.seconds(g.recommend_many)
+    read, edges = [], Store.edges
+
+    def counted(*arguments, **options):
+        for places, table in edges(*arguments, **options):
+            read.append(len(table))
+            yield places, table
+
+    del g
+    opened = []
+    times["open"] = measure.seconds(lambda: opened.append(graphrec.open(address)))
+    with opened[0] as g:
+        Store.edges = counted
+        times["add 1,000"] = measure.seconds(lambda: g.load_ratings(rows[-1000:]))
+        times["edges read"] = sum(read)
+        times["first list"] = measure.seconds(lambda: g.recommend(rows["user"].iloc[-1]))
+    return times
+
+
+def arrays(path, items):
+    from graphrec.arrays import offsets
+    from graphrec.ratings.data import Histories
+
+    g, rows = graphrec.open(), pd.read_parquet(path, read_dictionary=["user", "item"])
+    g.load_items(items, categories="genres", attributes=["year"])
+    taken = g._facts.items.of(rows["item"].cat.categories)[rows["item"].cat.codes]
+    starts = offsets(pd.factorize(rows["user"])[0], 0)
+    return Histories(
+        starts, taken, rows["rating"].to_numpy(np.float32), rows["time"].to_numpy()
+    ), g._facts.structure
+
+
+def models_alone(path, items):
+    """The default models on arrays, with only the catalogue in a database."""
+    from graphrec.models import JOINT, WALK
+
+    histories, structure = arrays(path, items)
+    return {
+        each.name: measure.seconds(lambda each=each: each.fit(histories, structure, each.settings({})))
+        for each in (JOINT, WALK)
+    }
+
+
+def block_costs(path, items):
+    """One core's seconds for the work that a cluster shares out."""
+    from graphrec.ratings.joint import Covariance
+    from graphrec.ratings.sequence_edges import sequence_edges
+    from graphrec.ratings.similarity import centre, deviations, most_similar
+
+    os.environ["GRAPHREC_THREADS"] = "1"
+    histories, structure = arrays(path, items)
+    count, centred = structure.item_count, centre(histories, deviations(histories), structure.item_count)
+    table = np.random.default_rng(0).normal(0, 0.1, (count, 48)).astype(np.float32)
+    model = Covariance(table, np.zeros((48, 47), np.float32), np.full(4, 0.03), 0.5)
+    with one_blas_thread():
+        works = {
+            "similarity": lambda: most_similar(centred, 100),
+            "solve": lambda: model.solved(histories, learn=True),
+            "sequence": lambda: sequence_edges(histories, count, 50),
+        }
+        costs = {name: measure.median(work, 1)["seconds"] for name, work in works.items()}
+    return costs | {"pairs": float((np.diff(histories.starts) ** 2).sum() / 2), "items": count}
+
+
+def serve(address, port):
+    """`graphrec serve`, with one more route, which does nothing."""
+    from fastapi import Response
+
+    from graphrec.server import run
+
+    async def empty():
+        return Response()
+
+    def with_empty_route(*arguments, create=run.create_app):
+        (gate := create(*arguments))._app.add_api_route("/empty", empty)
+        return gate
+
+    run.create_app = with_empty_route
+    run.run(address, "127.0.0.1", int(port), [], 60)
 
 
 if __name__ == "__main__":

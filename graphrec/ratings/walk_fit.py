@@ -19,16 +19,16 @@ from graphrec.ratings.walk_score import CHANNELS, SPANS, Routes, pulls, scores, 
 _USUAL = {
     "sequence": {"root": 0.05, "short": 0.2, "long": 0.1, "sitting": 0.2},
     "taste": {"mean": 0.2, "root": 0.3, "long": 0.0},
-    "jaccard": {"root": 0.3, "short": 0.2, "long": 0.1},
+    "jaccard": {"mean": 0.0, "root": 0.3, "short": 0.2, "long": 0.1},
     "repeat": {"root": 1.0, "long": 0.5},
     "recent": {"root": 0.0, "short": 0.05, "long": 0.15, "sitting": 0.3},
     "lasting": {"mean": 1.2, "root": 0.1},
 }
-"""The spans that each route may use, and their weights where validation data say nothing."""
+"""The spans that each route may use, and their weights for a taken item where validation data say nothing."""
 
 _USUAL_PRIOR = np.array([0.1, 0.0, 0.6])
-_LEAST_JACCARD = 0.05
-"""New items are reached through attributes alone, so that route is never closed."""
+_LEAST = {("root", 0, "jaccard"): 0.05, ("mean", 1, "jaccard"): 0.5, ("mean", 1, "lasting"): 0.4}
+"""New items are reached through attributes alone, and a dislike must count, whatever the data say."""
 
 _HELD_ROWS, _HELD_USERS, _CANDIDATES = 5, 2000, 200
 
@@ -40,18 +40,24 @@ def fit(histories: Histories, structure: Structure, settings: WalkSettings) -> W
         settings = replace(settings, time=False)
         histories = histories.rows(order, histories.starts)
     terms = [
-        (SPANS.index(span), part, CHANNELS.index(channel), 0.0 if part else usual)
+        (
+            SPANS.index(span),
+            part,
+            CHANNELS.index(channel),
+            0.0 if part else usual,
+            _LEAST.get((span, part, channel), 0.0),
+        )
         for channel, spans in _USUAL.items()
         for span, usual in spans.items()
         for part in range(1 + (scale[2] > scale[0]))
         if (settings.time or (span in SPANS[:2] and channel not in ("sequence", "recent")))
         and (settings.hierarchy or channel != "jaccard")
     ]
-    *places, usual = (np.array(column) for column in zip(*terms, strict=True))
+    *places, usual, least = (np.array(column) for column in zip(*terms, strict=True))
     blends = np.zeros((len(terms), len(SPANS), 2, len(CHANNELS)))
     blends[np.arange(len(terms)), *places] = 1
-    weights = np.concatenate((usual, _USUAL_PRIOR))
-    floors = np.append((places[2] == CHANNELS.index("jaccard")) * usual * _LEAST_JACCARD, [-np.inf, 0, 0])
+    weights = np.concatenate((np.maximum(usual, least), _USUAL_PRIOR))
+    floors = np.append(least, [-np.inf, 0, 0])
 
     popularity = np.bincount(histories.items, minlength=count)
     alike = attribute_edges(structure, popularity) if settings.hierarchy else Edges.none("weight")

@@ -22,7 +22,6 @@ HISTORY_ROWS = 1000
 
 _DECAYS = np.exp(-np.arange(RECENT_ROWS)[:, None] / np.array([2.0, 8.0, 12.0]))
 _SITTING_SECONDS = 60.0
-_DISLIKE = 0.3
 _ROOM = 1 << 17
 """Scores held at once, few enough to stay in the processor's cache."""
 
@@ -43,14 +42,17 @@ class Routes:
 
 
 def approval(ratings: Floats, scale: Floats) -> tuple[Floats, Floats]:
-    """How far each rating counts as taken, and as loved. Neither is positive for 2 stars of 5, or fewer."""
+    """How far each rating counts as taken, from 0 to 1, and as liked, from -1 to 1.
+
+    Neither is positive for 2 stars of 5, or fewer.
+    """
     liking = likings(ratings, scale).astype(np.float32)
-    return np.minimum(np.maximum(1 + 3 * liking, _DISLIKE * (liking + 1 / 3)), 1), np.maximum(liking, 0)
+    return np.minimum(np.maximum(1 + 3 * liking, 0), 1), liking
 
 
 def worth(ratings: Floats, scale: Floats) -> Floats:
     """What it is worth to have recommended each row: 0.5 for having been taken, and up to 1 more if loved."""
-    return 0.5 + approval(ratings, scale)[1]
+    return 0.5 + approval(ratings, scale)[1].clip(min=0)
 
 
 def pulls(histories: Histories, scale: Floats, blend: Floats) -> Floats:

@@ -145,7 +145,7 @@ def _read_workbook(data: bytes, layout: Layout, options: TableOptions) -> Cells:
             if size > min(limits.DECOMPRESSED_BYTES, max(limits.COMPRESSION_RATIO * len(data), 64 << 20)):
                 raise InputError(f"the workbook unpacks to {size:,} bytes, which is past the limit")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = book.get_sheet_by_name(_sheet(book, layout, options)).to_python(skip_empty_area=False)
+        rows = _rows(book, _sheet(book, layout, options))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"not a readable workbook ({error}); if it is a zip archive, unpack it") from None
     first = _spelled(rows)
@@ -159,11 +159,15 @@ def _read_workbook(data: bytes, layout: Layout, options: TableOptions) -> Cells:
     return Cells(None if at is None else first[at], len(rows[0]), column, lines, "row", above=above)
 
 
+def _rows(book: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
+
+
 def _sheet(book: CalamineWorkbook, layout: Layout, options: TableOptions) -> str:
     """The sheet that was asked for, or else the only one that holds this kind of table."""
     names, asked = book.sheet_names, str(options.sheet)
     if options.sheet is None:
-        firsts = {name: _spelled(book.get_sheet_by_name(name).to_python(nrows=SAMPLE_ROWS)) for name in names}
+        firsts = {name: _spelled(_rows(book, name, SAMPLE_ROWS)) for name in names}
         scores = {n: max(recognition(r, layout, options) for r in rows) for n, rows in firsts.items() if rows}
         whole = [name for name, score in scores.items() if score >= max(len(layout.required), 2)]
         found = whole or list(scores) or names[:1]

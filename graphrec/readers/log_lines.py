@@ -48,8 +48,10 @@ _CRAWLER = (
     r"|curl/|wget|python|libwww|java/|go-http|ruby"
     r"|httpclient|axios|node-fetch|postman|nikto|zgrab|masscan|nmap|sqlmap|internal dummy|\w@\w+\."
 )
-_MONITOR = r"(?i)health.?check|kube-probe|googlehc|pingdom|uptime|statuscake|nagios|check_http|zabbix|prometheus|monit\b|monitor"
-_CHECK = rf"(?i)^(/api|/actuator|/-)?/_*(healthz|health[-_]?check|healthy|readyz|livez|server-status|nginx_status)/?{_END}"
+_MONITOR = (
+    r"(?i)health.?check|kube-probe|googlehc|pingdom|uptime|statuscake|nagios|zabbix|prometheus|monit(or|/)"
+)
+_CHECK = rf"(?i)^(/api|/actuator|/-)?/_*(healthz|health.?check|readyz|livez|(server|nginx).status)/?{_END}"
 _PERHAPS_CHECK = rf"(?i)^(/api|/actuator)?/_*(health|ping|status|ready|live|alive|up|metrics)/?{_END}"
 
 
@@ -106,7 +108,7 @@ def _sections(path: Path, options: LogOptions) -> Iterator[tuple[str, Format]]:
 def _chunks(path: Path, encoding: str) -> Iterator[str]:
     """A byte that is not text is spelled as Apache spells it. Logs hold runs of NULs after a crash."""
     with open_bytes(path) as stream:
-        text, rest = io.TextIOWrapper(stream, encoding, errors="backslashreplace"), ""
+        text, rest, last = io.TextIOWrapper(stream, encoding, errors="backslashreplace"), "", ""
         try:
             while more := text.read(_CHUNK):
                 more = rest + more.replace("\0", "").replace("\ufeff", "")
@@ -115,12 +117,18 @@ def _chunks(path: Path, encoding: str) -> Iterator[str]:
                         f"{path} has a line longer than the limit of {limits.LINE_BYTES:,} bytes."
                     )
                 whole, _, rest = more.rpartition("\n")
+                last = whole.rpartition("\n")[2] or last
                 yield whole
         except UnicodeError as error:
             raise InputError(
                 f"{path} is not {encoding} text ({error}); check {option('encoding')}."
             ) from None
-        yield rest
+        # A Combined line that is still being written may stop where a Common one would. Cut it further.
+        yield (
+            rest.partition('"')[0]
+            if (rest.count('"'), last[-1:]) == (2, '"') and last.count('"') > 2
+            else rest
+        )
 
 
 def _sorted(text: str, format: Format) -> Lines:
@@ -134,21 +142,10 @@ def _sorted(text: str, format: Format) -> Lines:
     def agent_is(pattern: str) -> np.ndarray:
         return np.asarray(matches(agents.dictionary, pattern)[agents.indices])
 
-    # In a Combined log, a lone line that stops after its size was cut there.
-    bare = np.pad(agent_is("^$"), 1, constant_values=False)
-    cut = (
-        bare[1:-1]
-        & ~bare[:-2]
-        & ~bare[2:]
-        & (bare.mean() < 0.1)
-        & ("request" in fields)
-        & matches(lines, r"[\d-]$")
-    )
     # /health may be a section of the site, but a probe is answered briefly, or comes from no browser.
     not_browser = ~agent_is('Mozilla|^"?-?"?$') | (~(sizes > 2000) & (status == 200) & ~matches(target, "/$"))
     tests = {
         "malformed line": np.isnan(times)
-        | cut
         | ~(matches(fields["client"], r"\w") | matches(fields["forwarded"], r"\w")),
         "malformed request": ~matches(target, r"^(/|(?i:https?)://)"),
         "URL too long": np.asarray(

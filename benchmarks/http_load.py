@@ -1,0 +1,85 @@
+"""`graphrec serve` under load from wrk, on loopback: five seconds a row, over four connections.
+
+python benchmarks/http_load.py
+"""
+
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import measure
+import sets
+from neo4j_server import free_port
+
+_SCRIPT = """
+urls, sent = {{}}, 0
+for line in io.lines("{urls}") do urls[#urls + 1] = line end
+request = function() sent = sent + 1; return wrk.format("GET", urls[sent % #urls + 1]) end
+done = function(all, latency)
+  print(string.format("RESULT %f %d %d %d %d", all.requests / all.duration * 1e6, latency:percentile(50),
+    latency:percentile(90), latency:percentile(99), all.errors.status + all.errors.timeout + all.errors.read))
+end
+"""
+
+
+def load(folder, port, urls):
+    (folder / "urls").write_text("\n".join(urls))
+    (folder / "load.lua").write_text(_SCRIPT.format(urls=folder / "urls"))
+    command = ["wrk", "-t1", "-c4", "-d5s", "-s", folder / "load.lua", f"http://127.0.0.1:{port}"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    rate, *micros, failed = map(float, re.search("RESULT (.*)", printed)[1].split())
+    times = {f"{name}, ms": each / 1000 for name, each in zip(("p50", "p90", "p99"), micros, strict=True)}
+    return {"Requests a second": int(rate)} | times | {"Failed": int(failed)}
+
+
+def requests():
+    """A parameter that changes nothing makes each request a new one, which no kept answer can serve."""
+    users = [f"/recommend?user={user}" for user in sets.movielens("ml-1m")[0]["user"].unique()]
+    visits = ["/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.diginetica_cases()]
+
+    def fresh(urls, more):
+        return [f"{urls[k % len(urls)]}{more}&{'&' * (k // len(urls))}" for k in range(100_000)]
+
+    yield "An empty route", ["/empty"]
+    for name, urls in (("A user", users), ("A session", visits)):
+        yield f"{name}, computed, with reasons", fresh(urls, "")
+        yield f"{name}, computed, `reasons=false`", fresh(urls, "&reasons=false")
+        yield f"{name}, one of 1,000 that recur", urls[:1000]
+
+
+def served():
+    with tempfile.TemporaryDirectory() as name:
+        folder, port = Path(name), free_port()
+        with sets.films(*sets.movielens("ml-1m"), address=folder / "graph") as g:
+            g.load_events(sets.DATA / "diginetica/train.csv.gz")
+            g.build()
+        command = [sys.executable, "-m", "contenders.ours", "serve", folder / "graph", str(port)]
+        with subprocess.Popen(command, cwd=Path(__file__).parent) as server:
+            try:
+                _wait(port, server)
+                empty = None
+                for name, urls in requests():
+                    result = load(folder, port, urls)
+                    empty = empty or result["Requests a second"]
+                    yield {"Request": name, "Of empty": f"{result['Requests a second'] / empty:.0%}"} | result
+            finally:
+                server.terminate()
+
+
+def _wait(port, server):
+    while server.poll() is None:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(b"GET /health HTTP/1.0\r\nHost: localhost\r\n\r\n")
+            if connection.recv(1):
+                return
+        time.sleep(0.5)
+
+
+if __name__ == "__main__":
+    measure.show(served())

@@ -1,0 +1,158 @@
+"""The default rating and top-N models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import ids, load_films, table
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import graphrec
+from graphrec import sample
+from graphrec.answers.current import item_side
+from graphrec.arrays import Edges
+from graphrec.ratings.data import Histories
+from graphrec.ratings.joint import PARTS, Covariance, Neighbours, terms
+from graphrec.ratings.joint_solve import MOOD_SECONDS, PRIOR_ROWS
+
+
+@pytest.fixture(scope="module")
+def films():
+    with graphrec.open() as g:
+        load_films(g, 150).build()
+        yield g
+
+
+def random_user(seed, count):
+    random = np.random.default_rng(seed)
+    times = np.cumsum(10 ** random.uniform(-1, 7, count) * (random.random(count) < 0.8))
+    times[random.integers(count + 1) + count // 2 :] = np.nan
+    items, ratings = (
+        random.permutation(60)[:count].astype(np.int32),
+        random.normal(size=count).astype(np.float32),
+    )
+    rows, choices = (random.normal(0, 0.3, shape).astype(np.float32) for shape in ((60, 6), (6, 5)))
+    return Covariance(rows, choices, random.uniform(0, 0.2, 4), 0.4), Histories(
+        np.array([0, count]), items, ratings, times
+    )
+
+
+def plain_covariance(model, items, times, history):
+    nearness = np.nan_to_num(np.exp(-np.abs(times[:, None] - history.times)[..., None] / MOOD_SECONDS))
+    return model.table[items, :-1] @ model.table[history.items, :-1].T + nearness @ model.moods
+
+
+def plain_process(model, history):
+    """The prior mean of every item, and the covariance and residuals of the history."""
+    means = model.table @ np.append(
+        model.table[history.items].sum(0) / (len(history.items) + 5) @ model.choices, 1
+    )
+    covariance = plain_covariance(model, history.items, history.times, history)
+    covariance += np.diag(model.noise + np.isnan(history.times) * model.moods.sum())
+    return means, covariance, history.ratings - means[history.items]
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 1000), st.integers(1, 50))
+def test_predictions_match_a_plain_gaussian_process(seed, count):
+    model, history = random_user(seed, count)
+    items = np.arange(60, dtype=np.int32)
+    times = np.resize([np.nan, -5.0, *history.times, *history.times + 3], 60)
+    means, covariance, residuals = plain_process(model, history)
+    expected = means + plain_covariance(model, items, times, history) @ np.linalg.solve(covariance, residuals)
+    found = terms(model, Neighbours.of(Edges.none(*PARTS), 60), history, np.zeros(60, np.int32), items, times)
+    assert found.sum(axis=1) == pytest.approx(expected, abs=1e-3)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000), st.integers(1, 50))
+def test_gradients_match_the_plain_likelihood(seed, count):
+    model, history = random_user(seed, count)
+    model = model._replace(choices=0 * model.choices)
+    _, covariance, residuals = plain_process(model, history)
+    weights = np.linalg.solve(covariance, residuals)
+    spread = (weights @ residuals + PRIOR_ROWS) / (count + PRIOR_ROWS)
+    by_vector = (np.outer(weights, weights) / spread - np.linalg.inv(covariance)) @ model.table[
+        history.items, :-1
+    ]
+    found = model.solved(history, learn=True).gradients[history.items]
+    assert found == pytest.approx(np.column_stack((by_vector, weights / spread)), abs=2e-3)
+
+
+@pytest.mark.parametrize("user", ["1", "7", "nobody"])
+def test_the_terms_add_up_to_the_score(films, user):
+    side = item_side(films._facts)
+    history, when = side.history(user, {"5": 4}), float(sample.ratings()["time"][3])
+    for result in films.recommend(user, history={"5": 4}):
+        item = side.entries.place[result.id]
+        assert sum(term.amount for term in side.ranker.explain(history, item)) == pytest.approx(
+            result.score, abs=1e-3
+        )
+        total = sum(term.amount for term in side.predictor.explain_rating(history, item, when))
+        assert np.clip(total, 1, 5) == pytest.approx(
+            films.predict(user, result.id, when, history={"5": 4}), abs=1e-3
+        )
+
+
+def test_the_defaults_beat_the_yardsticks(films):
+    ratings = films.evaluate("ratings", ["default", "htcf"], split="random")["rmse"]
+    lists = films.evaluate("ranking", ["default", "popularity"])["ndcg"]
+    assert ratings[0] < 0.95 * ratings[1]
+    assert lists[0] > 1.5 * lists[1]
+
+
+def test_two_builds_are_the_same(films):
+    with graphrec.open() as again:
+        load_films(again, 150).build()
+        pd.testing.assert_frame_equal(again.recommend_many(), films.recommend_many(), check_exact=True)
+        assert again.predict(1, 2) == films.predict(1, 2)
+
+
+@pytest.mark.parametrize("rating", [1, 2])
+def test_a_low_rating_raises_no_score(films, rating):
+    side = item_side(films._facts)
+    history = side.history(None, {"21": rating})
+    pulls = [
+        [term.amount for term in side.ranker.explain(history, side.entries.place[id]) if term.via >= 0]
+        for id in ids(films.similar(21, 5))
+    ]
+    assert all(sum(each) < 0 for each in pulls)
+
+
+def test_an_unrated_item_is_predicted_and_reached_through_its_attributes(g):
+    load_films(g, 150).build()
+    new = table("item genres", ("scary", "Sci-Fi/Horror"), ("funny", "Comedy/Farce"))
+    g.load_items(new, categories="genres")
+    taste = {21: 5, 25: 5, 30: 5, 81: 1, 85: 1, 90: 2}
+    assert g.predict(None, "scary", history=taste) > g.predict(None, "funny", history=taste) + 0.5
+    assert "scary" in ids(g.recommend(history=taste, n=30))
+    assert all(21 <= int(id) <= 40 for id in ids(g.recommend(history=["scary"], n=3)))
+
+
+def test_purchases_follow_their_order_and_may_repeat():
+    random = np.random.default_rng(0)
+    steps = [
+        (user, (start + k) % 30) for user, start in enumerate(random.integers(30, size=200)) for k in range(6)
+    ]
+    with graphrec.open() as g:
+        g.load_ratings(
+            table("user item", *steps, *[(f"cook {k}", "salt") for k in range(20) for _ in range(4)])
+        )
+        g.build()
+        assert ids(g.recommend(history=[3, 4, 5], n=1)) == ["6"]
+        assert ids(g.recommend(history=[20, 5], n=1)) == ["6"]
+        assert "salt" not in ids(g.recommend("cook 1"))
+        assert ids(g.recommend("cook 1", n=1, repeats=True)) == ["salt"]
+
+
+@pytest.mark.parametrize("model", ["default", "htcf"])
+def test_a_hub_and_a_user_with_20000_ratings_build(model):
+    random = np.random.default_rng(0)
+    rows = [("fan", item) for item in range(20_000)] + [
+        (user, item) for user in range(2000) for item in (0, user + 1)
+    ]
+    with graphrec.open() as g:
+        g.load_ratings(table("user item", *rows).assign(rating=random.integers(1, 6, len(rows))))
+        assert g.build(model, neighbours=5).counts["edges"] < 40 * 20_000
+        assert 1 <= g.predict("fan", 5) <= 5
+        assert (len(g.recommend(7)), len(g.recommend("fan"))) == (10, 0)

@@ -1,0 +1,82 @@
+"""Figures on public data sets, under the protocols of docs/benchmarks.md."""
+
+import pandas as pd
+import pytest
+from graphs import ids
+
+import graphrec
+
+
+@pytest.fixture(scope="module")
+def sets(data):
+    import sets
+
+    return sets
+
+
+def test_htcf_on_a_reopened_graph_matches_a_dense_reference(sets, tmp_path):
+    ratings, films = sets.movielens("ml-100k")
+    errors = []
+    for fold, test in enumerate(sets.grouplens_folds(ratings)):
+        sets.films(
+            ratings.drop(test.index), films, attributes=(), address=(path := tmp_path / str(fold))
+        ).close()
+        for k in (15, 30):
+            with graphrec.open(path) as g:
+                g.build("htcf", k=k, neighbours=1)
+            with graphrec.open(path, read_only=True) as g:
+                errors.append((k, (g.predict_many(test)["prediction"] - test["rating"]).abs().mean()))
+    assert pd.DataFrame(errors).groupby(0)[1].mean().tolist() == pytest.approx([0.7768, 0.7617], abs=0.001)
+
+
+def test_the_defaults_keep_their_accuracy_on_movielens(sets):
+    ratings, films = sets.movielens("ml-100k")
+    assert sets.films(ratings, films).evaluate("ratings", "default", test=ratings[:20_000])["rmse"][0] < 0.87
+    lists = sets.films(*sets.in_time_order("ml-100k")).evaluate("ranking", ["default", "popularity"])
+    assert lists["ndcg"][0] > 0.175
+    assert lists["ndcg"][1] == pytest.approx(0.066, abs=0.001)
+
+
+@pytest.mark.parametrize("name", ["nasa", "semicomplete"])
+def test_a_raw_log_loads_builds_and_recommends(data, name):
+    with graphrec.open() as g:
+        assert g.load_logs(data / f"logs/{name}.log.gz").read == 10_000
+        for model in ("default", "two-layer"):
+            g.build(model)
+            assert g.recommend(session=["/"])[0].source == model
+
+
+@pytest.mark.parametrize(
+    ("name", "visit", "expected"),
+    [("epa", ["/", "/Rules.html"], "/docs/fedrgstr"), ("wikispeedia", ["Zebra"], "Africa")],
+)
+def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name, visit, expected):
+    answers = []
+    for address in (None, neo4j_address):
+        with sets.wikispeedia(address) if name == "wikispeedia" else graphrec.open(address) as g:
+            if name == "epa":
+                g.load_logs(data / "logs/epa.log.gz")
+            g.build("two-layer")
+            answers.append(
+                [g.recommend(session=visit, mode=mode) for mode in ("hybrid", "content", "collaborative")]
+            )
+    assert answers[0] == answers[1]
+    assert expected in ids(answers[0][0])
+
+
+def test_the_next_page_keeps_its_accuracy(sets):
+    figures = sets.epa().evaluate("sessions", ["default", "markov", "popularity"])["mrr"]
+    assert figures[0] > 0.36
+    assert figures[1:].tolist() == pytest.approx([0.358, 0.056], abs=0.01)
+
+
+def test_shop_clicks_load_build_and_recommend(sets, data):
+    events = pd.read_csv(data / "diginetica/train.csv.gz")
+    with graphrec.open() as g:
+        g.load_events(events[-60_000:])
+        g.build()
+        found = [
+            next in ids(g.recommend(session=seen, n=20, repeats=True))
+            for seen, next in sets.diginetica_cases()[:2000]
+        ]
+    assert sum(found) > 0.35 * len(found)
