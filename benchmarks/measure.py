@@ -18,7 +18,7 @@ def python_of(group):
 
 def run(group, work, *arguments):
     """What the function `work` of `contenders/<group>.py` answers, with its process's `peak_mb`."""
-    command = [python_of(group), "-m", f"contenders.{group}", work, *map(str, arguments)]
+    command = [python_of(group), "-W", "ignore", "-m", f"contenders.{group}", work, *map(str, arguments)]
     done = subprocess.run(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 

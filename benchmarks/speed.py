@@ -174,18 +174,10 @@ def cold():
     ours = command(
         Path(sys.executable).with_name("graphrec"), "recommend", "--user", "196", "--db", built("ml-100k")[0]
     )
-    yield row(
-        "A cold `graphrec recommend`, ml-100k",
-        ours,
-        "`import lenskit`",
-        command(measure.python_of("lenskit"), "-c", "import lenskit"),
-    )
-    yield row(
-        "The same",
-        ours,
-        "`import lenskit.knn`",
-        command(measure.python_of("lenskit"), "-c", "import lenskit.knn"),
-    )
+    # A bare `import lenskit` defers all its work, so this names what a recommendation needs.
+    imports = "from lenskit import recommend; from lenskit.knn import ItemKNNScorer"
+    theirs = command(measure.python_of("lenskit"), "-c", imports)
+    yield row("A cold `graphrec recommend`, ml-100k", ours, "importing LensKit's ItemKNN", theirs)
 
 
 def compiling():

@@ -1,7 +1,7 @@
 """What passes between the models and the store: arrays indexed by each id's place in sorted order."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,8 +106,7 @@ class Ranking:
     scores: Floats
 
 
-@dataclass(frozen=True)
-class Contribution:
+class Contribution(NamedTuple):
     """One term of a score. A score's terms add up to it."""
 
     kind: str

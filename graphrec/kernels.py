@@ -1,43 +1,74 @@
 """How hot loops are compiled, and the selection step that they share."""
 
 import logging
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property, update_wrapper
 from typing import Any, cast
 
-import numba
 import numpy as np
-from numba.core import event
 
 from graphrec.arrays import Floats, Ints
+
+_interpreting = ContextVar("interpreting", default=False)
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., object], **options: object) -> None:
+        self._function, self._options = function, options
+        update_wrapper(self, function)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return _numba().njit(nogil=True, cache=True, error_model="numpy", **self._options)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self._compiled._numba_type_
+
+    def __call__(self, *arguments: object) -> object:
+        return (self._function if _interpreting.get() else self._compiled)(*arguments)
 
 
 def kernel[F: Callable[..., object]](function: F) -> F:
     """Compile on first use, for use from threads. The machine code is cached on disk."""
-    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    return cast(F, _Kernel(function))
 
 
 def summing_kernel[F: Callable[..., object]](function: F) -> F:
     """A `kernel` whose sums may be reordered, which lets dot products use vector instructions."""
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(F, numba.njit(**options)(function))
+    return cast(F, _Kernel(function, fastmath={"reassoc", "contract"}))
+
+
+@contextmanager
+def interpreted(wanted: bool = True) -> Iterator[None]:
+    """Run kernels as plain Python. For one short list, that is quicker than starting numba."""
+    token = _interpreting.set(wanted)
+    try:
+        yield
+    finally:
+        _interpreting.reset(token)
 
 
 @cache
-def _announce() -> None:
-    logging.getLogger("graphrec").warning("Compiling for this machine. Later runs reuse the result.")
+def _numba() -> Any:
+    import numba
+    from numba.core import event
 
+    announce = cache(logging.getLogger("graphrec").warning)
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("graphrec."):
-            _announce()
+    class Notice(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: event.Event) -> None:
+            if started.data["dispatcher"].py_func.__module__.startswith("graphrec."):
+                announce("Compiling for this machine. Later runs reuse the result.")
 
-    def on_end(self, ended: event.Event) -> None:
-        pass
+        def on_end(self, ended: event.Event) -> None:
+            pass
 
-
-event.register("numba:compile", _CompileNotice())
+    event.register("numba:compile", Notice())
+    return numba
 
 
 @kernel

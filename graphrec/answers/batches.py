@@ -26,7 +26,7 @@ def recommend_many(side: ItemSide, users: Any, wanted: Wanted) -> pd.DataFrame:
     size, parts = max(1, _PICKS_AT_ONCE // max(wanted.n, 1)), []
     for start in range(0, max(len(ids), 1), size):
         some = histories if len(ids) <= size else histories.of(np.arange(start, min(start + size, len(ids))))
-        ranking, origins = side.rank(some, wanted)
+        ranking, origins = side.rank(some, wanted, side.ranker)
         rows, ranks = np.nonzero(found := ranking.picks >= 0)
         columns = {"user": names[rows + start], "item": items[ranking.picks[found]], "rank": ranks + 1}
         scores = ranking.scores[found].astype(np.float64)

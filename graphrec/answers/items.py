@@ -7,25 +7,27 @@ import numpy as np
 
 from graphrec import models
 from graphrec.answers.question import Wanted, rated_items
-from graphrec.answers.reasons import item_reasons
+from graphrec.answers.reasons import SHOWN, item_reasons
 from graphrec.answers.results import Prediction, Reasons, Recommendations
 from graphrec.answers.side import Side
-from graphrec.arrays import Floats, Ints, Ranking
+from graphrec.arrays import Contribution, Floats, Ints, Ranking
 from graphrec.errors import NotBuiltError
 from graphrec.fallback import MODEL, Evidence
 from graphrec.ids import as_id
-from graphrec.ratings.data import Histories, Predictor
+from graphrec.ratings.data import Histories, Predictor, Ranker
 from graphrec.ratings.scale import likings
 from graphrec.store.builds import Build
+from graphrec.store.catalogue import Catalogue
 from graphrec.store.facts import RATINGS, Facts
 
 _POOL_FOR_DIVERSITY = 50
+_EXPLAINED_AT_ONCE = 50
 
 
 class ItemSide(Side):
     def __init__(self, facts: Facts, build: Build) -> None:
         super().__init__(facts, build, facts.items)
-        self.structure = facts.structure
+        self.structure, self._asked = facts.structure, False
         self.scale = np.array(build.numbers["scale"], np.float64)
 
     def counts(self) -> Floats:
@@ -33,8 +35,11 @@ class ItemSide(Side):
 
     @cached_property
     def ranker(self) -> Any:
+        return self._ranker(None)
+
+    def _ranker(self, leaving: Ints | None) -> Any:
         method = models.METHODS["ranking"][self.build.name]
-        weights = self.weights(method.prefix, method.edges)
+        weights = self.weights(method.prefix, method.edges, leaving)
         return models.ranker(method, weights, self.settings(method), self.structure)
 
     @cached_property
@@ -72,12 +77,12 @@ class ItemSide(Side):
             times = np.append(stored.times[kept], times)
         return Histories(np.array([0, len(items)]), items, ratings, times).where(items >= 0)
 
-    def rank(self, histories: Histories, wanted: Wanted) -> tuple[Ranking, Ints]:
+    def rank(self, histories: Histories, wanted: Wanted, ranker: Ranker) -> tuple[Ranking, Ints]:
         evidence = Evidence(
             histories.starts, histories.items, partial(likings, histories.ratings, self.scale)
         )
         n = max(3 * wanted.n, _POOL_FOR_DIVERSITY) if wanted.diversity and wanted.n else wanted.n
-        rank = partial(self.ranker.rank, histories, repeats=bool(wanted.repeats))
+        rank = partial(ranker.rank, histories, repeats=bool(wanted.repeats))
         ranking, sources = self.ranked(rank, evidence, self.allowed(wanted), n, wanted.repeats)
         return self._varied(ranking, sources, wanted) if wanted.diversity else (ranking, sources)
 
@@ -103,14 +108,26 @@ class ItemSide(Side):
         return Ranking(cut(ranking.picks), cut(ranking.scores)), cut(sources)
 
     def recommend(self, history: Histories, wanted: Wanted) -> Recommendations:
-        def why(item: int, source: int) -> Reasons:
-            if source == MODEL:
-                terms = self.ranker.explain(history, item)
-            else:
-                terms = self.fallback.explain(history.items, likings(history.ratings, self.scale), item)
-            return item_reasons(self.entries, item, terms, partial(self._took, history))
+        # Many programs ask once and end, so a first query reads only the edges that it follows.
+        first, self._asked = not (self._asked or wanted.diversity or "ranker" in vars(self)), True
+        ranker = self._ranker(history.items) if first else self.ranker
+        ranking, sources = self.rank(history, wanted, ranker)
+        explained: dict[int, list[Contribution]] = {}
+        took = _Words(self.entries, history)
 
-        return self.results(*self.rank(history, wanted), why)
+        def why(item: int, source: int) -> Reasons:
+            if source != MODEL:
+                explained[item] = self.fallback.explain(
+                    history.items, likings(history.ratings, self.scale), item
+                )
+            elif item not in explained:
+                start = ranking.picks[0].tolist().index(item)
+                picks = ranking.picks[0, start : start + _EXPLAINED_AT_ONCE]
+                picks = picks[sources[0, start : start + _EXPLAINED_AT_ONCE] == MODEL]
+                explained.update(zip(picks.tolist(), ranker.explain(history, picks, SHOWN), strict=True))
+            return item_reasons(self.entries, item, explained[item], took)
+
+        return self.results(ranking, sources, why)
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
         known = self.places([given], "item")
@@ -128,10 +145,23 @@ class ItemSide(Side):
         item = self.entries.of([as_id(given)])
         ratings, fallback = self.predictor.predict(history, np.zeros(1, np.int32), item, np.array([time]))
         terms = self.predictor.explain_rating(history, int(item[0]), time)
-        reasons = item_reasons(self.entries, int(item[0]), terms, partial(self._took, history), signed=True)
+        reasons = item_reasons(self.entries, int(item[0]), terms, _Words(self.entries, history), signed=True)
         return Prediction(float(ratings[0]), "fallback:average" if fallback[0] else self.build.name, reasons)
 
-    def _took(self, history: Histories, item: int) -> str:
-        ratings = history.ratings[(history.items == item) & ~np.isnan(history.ratings)]
-        name = self.entries.name(item)
-        return f"you rated {name} {ratings[-1]:g}" if len(ratings) else f"you chose {name}"
+
+class _Words:
+    """Says what a history holds about an item."""
+
+    def __init__(self, items: Catalogue, history: Histories) -> None:
+        self._items, self._history = items, history
+
+    @cached_property
+    def _ratings(self) -> dict[int, float]:
+        rated = ~np.isnan(self._history.ratings)
+        return dict(
+            zip(self._history.items[rated].tolist(), self._history.ratings[rated].tolist(), strict=True)
+        )
+
+    def __call__(self, item: int) -> str:
+        name, rating = self._items.name(item), self._ratings.get(item)
+        return f"you chose {name}" if rating is None else f"you rated {name} {rating:g}"

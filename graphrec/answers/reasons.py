@@ -6,7 +6,8 @@ from graphrec.answers.results import Reason, Reasons
 from graphrec.arrays import Contribution
 from graphrec.store.catalogue import Catalogue
 
-_SHOWN = 3
+SHOWN = 3
+_PHRASES_KEPT = 50_000
 
 _ALONE = {
     "Item": {
@@ -54,15 +55,10 @@ def item_reasons(
     signed: bool = False,
 ) -> Reasons:
     """One reason for each item of the history, which `evidence` words. `signed` keeps those that count against."""
-    groups: dict[int | str, list[Contribution]] = {}
+    merged: dict[int | str, Contribution] = {}
     for term in terms:
-        groups.setdefault(term.via if term.via >= 0 else term.kind, []).append(term)
-    merged = [
-        Contribution(
-            max(group, key=lambda term: abs(term.amount)).kind, sum(t.amount for t in group), group[0].via
-        )
-        for group in groups.values()
-    ]
+        other = merged.get(key := term.via if term.via >= 0 else term.kind)
+        merged[key] = Contribution(other.kind, other.amount + term.amount, term.via) if other else term
 
     def words(term: Contribution) -> str:
         if term.via < 0:
@@ -71,14 +67,10 @@ def item_reasons(
             return f"{evidence(term.via)} before"
         shared, how = in_common(items, item, term.via), _BETWEEN_ITEMS.get(term.kind, "")
         # The paper's similarity is a blend, so what the two share is the plainer half to name.
-        return "; ".join(
-            filter(
-                None,
-                [evidence(term.via), "" if shared and term.kind in ("similar", "rated") else how, shared],
-            )
-        )
+        how = "" if shared and term.kind in ("similar", "rated") else how
+        return "; ".join(filter(None, (evidence(term.via), how, shared)))
 
-    return _largest(items, merged, words, signed)
+    return _largest(items, list(merged.values()), words, signed)
 
 
 def page_reasons(pages: Catalogue, terms: Iterable[Contribution]) -> Reasons:
@@ -94,28 +86,27 @@ def _largest(
     entries: Catalogue, terms: list[Contribution], words: Callable[[Contribution], str], signed: bool
 ) -> Reasons:
     terms.sort(key=lambda term: -abs(term.amount) if signed else -term.amount)
-    if not (shown := [term for term in terms[:_SHOWN] if signed or term.amount > 0]):
+    if not (shown := [term for term in terms[:SHOWN] if signed or term.amount > 0]):
         return (Reason("nothing speaks for it; it fills the list", "filler"),)
     return tuple(
         Reason(words(t), t.kind, t.amount, entries.ids[t.via] if t.via >= 0 else None) for t in shown
     )
 
 
-def shared_features(entries: Catalogue, a: int, b: int) -> list[int]:
+def in_common(entries: Catalogue, a: int, b: int) -> str:
     """The deepest categories that hold both entries, then the attributes of both."""
     features = entries.features
-    mine, theirs = ({above for f in features.of(k).tolist() for above in features.upwards(f)} for k in (a, b))
-    both = mine & theirs
-    return sorted(both - {int(features.parents[feature]) for feature in both})
-
-
-def in_common(entries: Catalogue, a: int, b: int) -> str:
-    features, shared = entries.features, shared_features(entries, a, b)
-    categories = [features.values[f] for f in shared if f < len(features.categories)]
-    attributes = [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]
-    parts = [
-        f"{verb} {', '.join(names[:_SHOWN])}"
-        for verb, names in (("are", categories), ("have", attributes))
-        if names
-    ]
-    return f"both {' and '.join(parts)}" if parts else ""
+    both = features.held(a) & features.held(b)
+    if both not in features.phrases:
+        shared = sorted(both - {int(features.parents[feature]) for feature in both})
+        categories = [features.values[f] for f in shared if f < len(features.categories)]
+        attributes = [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]
+        parts = [
+            f"{verb} {', '.join(names[:SHOWN])}"
+            for verb, names in (("are", categories), ("have", attributes))
+            if names
+        ]
+        if len(features.phrases) > _PHRASES_KEPT:
+            features.phrases.clear()
+        features.phrases[both] = f"both {' and '.join(parts)}" if parts else ""
+    return features.phrases[both]

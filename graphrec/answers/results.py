@@ -11,13 +11,15 @@ if TYPE_CHECKING:
 class Reason(str):
     """A sentence, with the part of the score that it stands for."""
 
+    __slots__ = ("amount", "kind", "via")
+
     kind: str
     amount: float
     via: str | None
     """The id of the item in the history, or the page in the visit, that it comes from."""
 
     def __new__(cls, text: str, kind: str = "", amount: float = 0, via: str | None = None) -> Self:
-        reason = super().__new__(cls, text)
+        reason = str.__new__(cls, text)
         reason.kind, reason.amount, reason.via = kind, amount, via
         return reason
 

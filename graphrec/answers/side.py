@@ -32,9 +32,9 @@ class Side:
         places = self.entries.of(map(self.identify, several(given, name)))
         return places[places >= 0]
 
-    def weights(self, prefix: str, edges: tuple[str, ...] = ()) -> Weights:
+    def weights(self, prefix: str, edges: tuple[str, ...] = (), leaving: Ints | None = None) -> Weights:
         store = self.facts.store
-        weights = read_weights(store, self.build, self.entries, prefix, edges)
+        weights = read_weights(store, self.build, self.entries, prefix, edges, leaving)
         if store.connection.shared and current_builds(store).get(self.build.id) != self.build:
             raise Superseded("The build kept being replaced while it was read. Try again.")
         return weights

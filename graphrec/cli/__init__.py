@@ -1,5 +1,6 @@
 """The shell: the verbs of the Python API, with results on stdout and everything else on stderr."""
 
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,9 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What is piped onward is data, and must not lose characters to the locale.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     notices = logging.getLogger("graphrec")
     notices.addHandler(logging.StreamHandler())
     notices.setLevel(logging.INFO)

@@ -22,8 +22,9 @@ from graphrec.cli.options import (
 )
 from graphrec.cli.output import show, show_frame
 from graphrec.errors import InputError
+from graphrec.kernels import interpreted
 
-_FILTERS = "Filters"
+_FILTERS, _SHORT_LIST = "Filters", 100
 Category = Annotated[
     list[str] | None, text(help="Only in or under this category. Repeatable.", panel=_FILTERS)
 ]
@@ -69,8 +70,9 @@ def recommend(
         if everyone:
             show_frame(graph.recommend_many(scheduler=scheduler, **wanted), form)
         else:
-            results = graph.recommend(**who, **wanted)
-            show(results.COLUMNS, results.rows(), form)
+            with interpreted(session is None and n <= _SHORT_LIST):
+                results = graph.recommend(**who, **wanted)
+                show(results.COLUMNS, results.rows(), form)
 
 
 def similar(

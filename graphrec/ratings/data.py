@@ -115,5 +115,5 @@ class Ranker(Protocol):
         Items for which the model has no evidence may be left out: the caller fills the list.
         """
 
-    def explain(self, history: Histories, item: int) -> list[Contribution]:
-        """The terms of the item's score for one user."""
+    def explain(self, history: Histories, items: Ints, most: int) -> list[list[Contribution]]:
+        """The terms of each item's score for one user. Of those from the history, the `most` largest suffice."""

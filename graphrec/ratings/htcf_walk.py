@@ -1,5 +1,7 @@
 """Recommends along HTCF's stored edges. The paper stops at predicting ratings, so this step is ours."""
 
+from functools import partial
+
 import numpy as np
 
 from graphrec.arrays import Contribution, Floats, Ints, Mask, Ranking, Weights, best, offsets, spans
@@ -40,11 +42,13 @@ class HtcfRanker:
             picks[user, : len(top)], scores[user, : len(top)] = top, totals[top]
         return Ranking(picks, scores)
 
-    def explain(self, history: Histories, item: int) -> list[Contribution]:
+    def explain(self, history: Histories, items: Ints, most: int) -> list[list[Contribution]]:
         rows, amounts = self._walk(history)
-        into = self._edges.targets[rows] == item
-        terms = zip(amounts[into].tolist(), self._edges.sources[rows[into]].tolist(), strict=True)
-        return [Contribution("similar", amount, via) for amount, via in terms]
+        sources, targets = self._edges.sources[rows], self._edges.targets[rows]
+        return [
+            list(map(partial(Contribution, "similar"), amounts[into].tolist(), sources[into].tolist()))
+            for into in items[:, None] == targets
+        ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         rows = slice(self._starts[item], self._starts[item + 1])

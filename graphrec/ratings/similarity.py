@@ -3,18 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from graphrec.arrays import Floats, Ints, Ranking, offsets
 from graphrec.blocks import map_blocks, workers
 from graphrec.kernels import kernel
 from graphrec.ratings.data import Histories
+from graphrec.ratings.instructions import add_products, prefetch
 
 _STEPS = 1e6
 """Similarities are rounded to millionths, so that those which are equal on paper tie here too."""
 _LAST = 0xFFFFFFFF
+_FITS_IN_CACHE = 2_000_000
 
 
 class Centred(NamedTuple):
@@ -30,9 +29,12 @@ class Centred(NamedTuple):
 
 def user_means(histories: Histories) -> Floats:
     """NaN for a user with no ratings."""
-    totals = np.concatenate(([0], np.cumsum(histories.ratings, dtype=np.float64)))
-    with np.errstate(invalid="ignore"):
-        return np.diff(totals[histories.starts]) / np.diff(histories.starts)
+    lengths, means = np.diff(histories.starts), np.full(len(histories), np.nan)
+    some = lengths > 0
+    means[some] = (
+        np.add.reduceat(histories.ratings, histories.starts[:-1][some], dtype=np.float64) / lengths[some]
+    )
+    return means
 
 
 def deviations(histories: Histories) -> Floats:
@@ -45,43 +47,24 @@ def centre(histories: Histories, values: Floats, item_count: int) -> Centred:
     items, raters, places = (np.empty(len(values), np.uint32) for _ in range(3))
     item_starts = offsets(histories.items, item_count)
     centred = Centred(items, np.empty_like(values), histories.starts, item_starts, raters, places)
-    by_item = np.empty_like(values)
-    _arrange(centred, histories.items, values, by_item, item_starts.copy(), histories.starts.copy())
+    by_item, taken = np.empty_like(values), histories.items.astype(np.int32, copy=False).view(np.uint32)
+    cursors = item_starts.astype(np.uint32), histories.starts.astype(np.uint32)
+    _arrange(centred, taken, values, by_item, *cursors)
     return centred
 
 
 @kernel
-def _arrange(
-    out: Centred, items: Ints, values: Floats, by_item: Floats, item_at: Ints, user_at: Ints
-) -> None:
+def _arrange(out: Centred, items: Any, values: Floats, by_item: Floats, item_at: Any, user_at: Any) -> None:
     for user in range(len(out.user_starts) - 1):
         for row in range(out.user_starts[user], out.user_starts[user + 1]):
             at = item_at[items[row]]
             out.raters[at], by_item[at] = user, values[row]
             item_at[items[row]] = at + 1
     for item in range(len(out.item_starts) - 1):
-        for row in range(out.item_starts[item], out.item_starts[item + 1]):
+        for row in range(np.uint64(out.item_starts[item]), np.uint64(out.item_starts[item + 1])):
             at = user_at[out.raters[row]]
             out.items[at], out.values[at], out.places[row] = item, by_item[row], at
             user_at[out.raters[row]] = at + 1
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_products(typing: Any, sums: Any, row: Any, x: Any, y: Any) -> Any:
-    """`sums[row] += (x * y, x * x, y * y, 1)` as one vector operation, which numba does not find by itself."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, row, x, y = arguments
-        quad = ir.VectorType(ir.FloatType(), 4)
-        left = right = ir.Constant(quad, [1.0] * 4)
-        for lane, (a, b) in enumerate([(x, y), (x, x), (y, y)]):
-            left = builder.insert_element(left, a, ir.IntType(32)(lane))
-            right = builder.insert_element(right, b, ir.IntType(32)(lane))
-        data = context.make_array(signature.args[0])(context, builder, array).data
-        at = builder.gep(builder.bitcast(data, quad.as_pointer()), [row])
-        builder.store(builder.fadd(builder.load(at, align=4), builder.fmul(left, right)), at, align=4)
-
-    return types.void(sums, types.uint64, types.float32, types.float32), generate
 
 
 @kernel
@@ -91,9 +74,13 @@ def _accumulate(centred: Centred, item: Any, later_only: np.bool_, sums: Floats)
     for row in range(centred.item_starts[item], centred.item_starts[item + 1]):
         user, place = centred.raters[row], centred.places[row]
         first, stop = place + 1 if later_only else centred.user_starts[user], centred.user_starts[user + 1]
-        mine = values[place]
+        mine, soon = values[place], np.uint64(min(row + 2, len(items) - 1))
+        if len(items) > _FITS_IN_CACHE:
+            for ahead in range(centred.places[soon], centred.user_starts[centred.raters[soon] + 1], 16):
+                prefetch(items, ahead)
+                prefetch(values, ahead)
         for other in range(np.uint64(first), np.uint64(stop)):
-            _add_products(sums, items[other], mine, values[other])
+            add_products(sums, items[other], mine, values[other])
         work += stop - first
     return work
 
@@ -120,7 +107,7 @@ def _fill_rows(centred: Centred, items: Ints, sums: Floats, rows: Floats) -> Non
 def _rows(start: int, stop: int, centred: Centred, items: Ints) -> Floats:
     count = len(centred.item_starts) - 1
     rows = np.zeros((2, stop - start, count), np.float32)
-    _fill_rows(centred, items[start:stop], np.zeros((count, 4), np.float32), rows)
+    _fill_rows(centred, items[start:stop], _scratch(count)[0], rows)
     return rows
 
 
@@ -130,56 +117,68 @@ def similarity_rows(centred: Centred, items: Ints) -> Floats:
 
 
 @kernel
-def _push(heaps: Ints, floors: Floats, item: Any, other: Any, steps: float) -> None:
-    """Replace the worst neighbour in the item's heap. A key orders by similarity, then by lower index."""
-    key, size, at = np.int64(steps) << 32 | _LAST - other, heaps.shape[1] - 1, 0
-    if key > heaps[item, 0]:
-        while 2 * at + 1 < size:
-            child = 2 * at + 1 + (heaps[item, 2 * at + 2] < heaps[item, 2 * at + 1])
-            if heaps[item, child] >= key:
-                break
-            heaps[item, at], at = heaps[item, child], child
-        heaps[item, at] = key
-        floors[item] = max(heaps[item, 0] >> 32, 1)
+def _keep_best(keys: Ints, n: int) -> None:
+    """Move the n largest of distinct keys to the front, with the least of them last: a quickselect."""
+    low, high = 0, len(keys) - 1
+    while low < high:
+        pivot, at = keys[n - 1], low
+        keys[n - 1], keys[high] = keys[high], pivot
+        for k in range(np.uint64(low), np.uint64(high + 1)):
+            key = keys[k]
+            keys[k], keys[np.uint64(at)] = keys[np.uint64(at)], key
+            at += key >= pivot
+        low, high = (at if at <= n else low), (at - 2 if at >= n else high)
 
 
 @kernel
-def _fill_heaps(
-    centred: Centred, items: Ints, sums: Floats, met: Any, heaps: Ints, floors: Floats, damping: Any
+def _fill_lists(
+    centred: Centred, items: Ints, damping: Any, keys: Ints, sizes: Ints, sums: Floats, rows: Floats, met: Any
 ) -> None:
-    count = len(sums)
+    count, n, cosines, floors = len(sums), keys.shape[1] // 2, rows[0], rows[1]
     for item in items:
         # Each pair is summed once, from its lower index, and offered to both ends.
-        sparse = _accumulate(centred, item, np.bool_(True), sums) * 4 < count - item
-        found = 0 if sparse else count - item - 1
+        sparse = _accumulate(centred, item, np.bool_(True), sums) * 8 < count - item
+        found = 0
         if sparse:
             for row in range(centred.item_starts[item], centred.item_starts[item + 1]):
                 for place in range(centred.places[row] + 1, centred.user_starts[centred.raters[row] + 1]):
-                    met[found] = centred.items[place]
-                    found += 1
+                    seen = np.uint64(centred.items[place])
+                    if sums[seen, 3]:
+                        met[found], cosines[seen] = seen, _take_cosine(sums, seen, damping)
+                        found += 1
+        else:
+            for other in range(np.uint64(item + 1), np.uint64(count)):
+                cosines[other] = _take_cosine(sums, other, damping)
+            # Indexes only rise here, so a tie never wins.
+            floor = floors[item]
+            for other in range(np.uint64(item + 1), np.uint64(count)):
+                met[np.uint64(found)] = other
+                found += cosines[other] > min(floor, floors[other])
         for k in range(found):
-            other = np.uint64(met[k] if sparse else item + 1 + k)
-            steps = _take_cosine(sums, other, damping)
-            if steps >= floors[item]:
-                _push(heaps, floors, item, np.int64(other), steps)
-            if steps >= floors[other]:
-                _push(heaps, floors, np.int64(other), item, steps)
+            steps = cosines[met[k]]
+            for end in range(2):
+                own, far = np.uint64(met[k] if end else item), item if end else met[k]
+                if steps >= floors[own] + (not sparse) and steps > 0:
+                    # A key orders by similarity, then by lower index.
+                    keys[own, np.uint64(sizes[own])] = np.int64(steps) << 32 | _LAST - far
+                    sizes[own] += 1
+                    if sizes[own] == 2 * n:
+                        _keep_best(keys[own], n)
+                        sizes[own], floors[own] = n, keys[own, n - 1] >> 32
 
 
 def _best_of_share(share: int, _: int, centred: Centred, shares: int, n: int, damping: float) -> Ints:
+    """Lists twice as long as is needed are cut when full, which is quicker than keeping heaps."""
     count = len(centred.item_starts) - 1
-    heaps = np.zeros((count, n + 1), np.int64)
-    heaps[:, n] = np.iinfo(np.int64).max
-    scratch = np.zeros((count, 4), np.float32), np.empty(count, np.int64)
-    _fill_heaps(
-        centred,
-        np.arange(share, count, shares),
-        *scratch,
-        heaps,
-        np.ones(count, np.float32),
-        np.float32(damping),
-    )
-    return heaps[:, :n]
+    keys, sizes = np.zeros((count, 2 * n), np.int64), np.zeros(count, np.int64)
+    _fill_lists(centred, np.arange(share, count, shares), np.float32(damping), keys, sizes, *_scratch(count))
+    keys *= np.arange(2 * n) < sizes[:, None]
+    keys.sort(axis=1)
+    return keys[:, n:]
+
+
+def _scratch(count: int) -> tuple[Floats, Floats, Ints]:
+    return np.zeros((count, 4), np.float32), np.zeros((2, count), np.float32), np.empty(count, np.int64)
 
 
 def most_similar(centred: Centred, n: int, damping: float = 0) -> Ranking:

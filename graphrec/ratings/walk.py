@@ -4,12 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, offsets, spans
+from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, offsets
 from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
 from graphrec.ratings.attribute_edges import newcomer_edges
 from graphrec.ratings.data import Histories, Structure
-from graphrec.ratings.walk_score import CHANNELS, EDGE_CHANNELS, Routes, best, only, pulls
+from graphrec.ratings.walk_score import (
+    CHANNELS,
+    EDGE_CHANNELS,
+    HISTORY_ROWS,
+    Routes,
+    arrivals,
+    best,
+    only,
+    pulls,
+)
 
 KINDS = {
     "sequence": "sequence",
@@ -20,6 +29,8 @@ KINDS = {
     "lasting": "taste",
 }
 """The kind of reason that each channel gives."""
+
+_KIND_OF = [KINDS[channel] for channel in CHANNELS]
 
 LIKENESS = {"sequence": 0.25, "taste": 0.5, "jaccard": 0.25}
 """An edge's parts, and the share of each in its `weight`."""
@@ -59,22 +70,34 @@ class Walk:
             edges.append(Edges.merged(jaccard=newcomer_edges(structure, new, np.nan_to_num(popularity))))
             nodes = {name: _inherited(values, edges[-1], new) for name, values in nodes.items()}
         self._prior = np.nan_to_num(nodes["walk_popularity"]).astype(np.float32)
+        # Counted from a typical choice, popularity is a reason only for an item that stands out.
+        self._prior -= np.float32(np.average(self._prior, weights=np.exp(self._prior - self._prior.max())))
         self._routes = routes(edges, nodes, structure.item_count)
 
     def rank(self, histories: Histories, allowed: Mask, n: int, repeats: bool) -> Ranking:
         """Each user's best n allowed items. A user with no history gets none."""
         shared = (self._routes, only(self._prior, allowed), self._scale, self._blend, histories, n, repeats)
         blocks = list(map_blocks(_rank_block, len(histories), _BLOCK_USERS, *shared, label="Recommending"))
+        if len(blocks) == 1:
+            return blocks[0]
         return Ranking(np.concatenate([b.picks for b in blocks]), np.concatenate([b.scores for b in blocks]))
 
-    def explain(self, history: Histories, item: int) -> list[Contribution]:
-        """The item's popularity, and what it gets from each item of the history, by kind."""
-        terms = pulls(history, self._scale, self._blend) * self._strengths(history.items, item)
-        sums: dict[tuple[str, int], float] = {("popularity", -1): float(self._prior[item])}
-        for row, channel in np.argwhere(terms).tolist():
-            key = KINDS[CHANNELS[channel]], int(history.items[row])
-            sums[key] = sums.get(key, 0.0) + float(terms[row, channel])
-        return [Contribution(kind, amount, via) for (kind, via), amount in sums.items()]
+    def explain(self, history: Histories, items: Ints, most: int) -> list[list[Contribution]]:
+        """Each item's popularity, and its largest terms from the history, each named for its largest route."""
+        latest = history.rows(slice(-HISTORY_ROWS, None), np.minimum(history.starts, HISTORY_ROWS))
+        parts = arrivals(self._routes, latest.items, pulls(latest, self._scale, self._blend), items)
+        totals = parts.sum(axis=0)
+        each, rows = np.arange(len(items))[:, None], np.argsort(-totals, axis=1, kind="stable")[:, :most]
+        columns = np.abs(parts[:, each, rows]).argmax(axis=0), totals[each, rows], latest.items[rows]
+        return [
+            [
+                Contribution("popularity", prior),
+                *map(Contribution, map(_KIND_OF.__getitem__, channels), amounts, vias),
+            ]
+            for prior, channels, amounts, vias in zip(
+                *(column.tolist() for column in (self._prior[items], *columns)), strict=True
+            )
+        ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         """The item's neighbours whose edge has a positive `weight`, and that weight."""
@@ -95,18 +118,6 @@ class Walk:
     def _leaving(self, item: int, channel: str) -> tuple[Ints, Floats]:
         first, end = self._routes.starts[CHANNELS.index(channel), item : item + 2]
         return self._routes.targets[first:end], self._routes.weights[first:end]
-
-    def _strengths(self, sources: Ints, item: int) -> Floats:
-        """Sources by channels: what a pull of 1 gives to the item."""
-        routes = self._routes
-        out = np.zeros((len(sources), len(CHANNELS)), np.float32)
-        for channel, starts in enumerate(routes.starts):
-            edges, bounds = spans(starts, sources)
-            found = np.flatnonzero(routes.targets[edges] == item)
-            out[np.searchsorted(bounds, found, "right") - 1, channel] = routes.weights[edges[found]]
-        arrival = routes.arrivals[:, routes.reached == item].sum(axis=1)
-        out[:, len(EDGE_CHANNELS) :] = (routes.departures[:, sources] @ arrival).T
-        return out
 
 
 def _inherited(values: Floats, edges: Edges, new: Mask) -> Floats:
@@ -137,16 +148,17 @@ def routes(edges: list[Edges], nodes: dict[str, Floats], item_count: int) -> Rou
     order = np.argsort(slot, kind="stable")
     starts = offsets(slot, len(EDGE_CHANNELS) * (item_count + 1))[:-1].reshape(len(EDGE_CHANNELS), -1)
 
-    arrivals = np.nan_to_num(nodes.get("walk_arrival", np.zeros((item_count, 0), np.float32)))
-    departures = [nodes.get(name, np.zeros_like(arrivals)) for name in ("walk_recent", "walk_lasting")]
-    reached = everyone[arrivals.any(axis=1)]
+    vectors = np.nan_to_num(nodes.get("walk_arrival", np.zeros((item_count, 0), np.float32)))
+    departures = [nodes.get(name, np.zeros_like(vectors)) for name in ("walk_recent", "walk_lasting")]
+    reached = everyone[vectors.any(axis=1)]
     return Routes(
         starts,
         np.concatenate(targets)[order],
         np.concatenate(values)[order],
         np.nan_to_num(np.stack(departures), copy=False),
-        np.ascontiguousarray(arrivals[reached].T),
+        np.ascontiguousarray(vectors[reached].T),
         reached,
+        vectors,
     )
 
 

@@ -39,6 +39,8 @@ class Routes:
     arrivals: Floats
     """Dimensions (a multiple of four) by the items in `reached`."""
     reached: Ints
+    vectors: Floats
+    """The arrivals again, as items by dimensions."""
 
 
 def approval(ratings: Floats, scale: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +54,7 @@ def approval(ratings: Floats, scale: Floats) -> tuple[Floats, Floats]:
 
 def worth(ratings: Floats, scale: Floats) -> Floats:
     """What it is worth to have recommended each row: 0.5 for having been taken, and up to 1 more if loved."""
-    return 0.5 + approval(ratings, scale)[1].clip(min=0)
+    return np.asarray(0.5 + approval(ratings, scale)[1].clip(min=0))
 
 
 def pulls(histories: Histories, scale: Floats, blend: Floats) -> Floats:
@@ -73,6 +75,35 @@ def scores(routes: Routes, prior: Floats, starts: Ints, items: Ints, pull: Float
         starts, items, pull, routes.departures, routes.arrivals, routes.reached, profile, sums, out
     )
     return out
+
+
+def arrivals(routes: Routes, sources: Ints, pull: Floats, items: Ints) -> Floats:
+    """Channels by items by sources: the terms that `scores` adds up, for one history."""
+    out, places = (
+        np.zeros((len(CHANNELS), len(items), len(sources)), np.float32),
+        np.zeros(len(routes.vectors), np.int32),
+    )
+    places[items] = np.arange(1, len(items) + 1)
+    _edge_terms(sources, places, routes.starts, routes.targets, routes.weights, out)
+    np.matmul(
+        routes.vectors[items], routes.departures.take(sources, axis=1).mT, out=out[len(EDGE_CHANNELS) :]
+    )
+    out *= pull.T[:, None]
+    return out
+
+
+@kernel
+def _edge_terms(
+    sources: Ints, places: Ints, starts: Ints, targets: Ints, weights: Floats, out: Floats
+) -> None:
+    for channel in range(len(starts)):
+        for row in range(len(sources)):
+            for edge in range(
+                np.uint64(starts[channel, sources[row]]), np.uint64(starts[channel, sources[row] + 1])
+            ):
+                place = places[np.uint32(targets[edge])]
+                if place:
+                    out[channel, place - 1, row] += weights[edge]
 
 
 def best(routes: Routes, prior: Floats, histories: Histories, pull: Floats, n: int, repeats: bool) -> Ranking:

@@ -22,11 +22,11 @@ HEAD = 8192
 FEWEST_ROWS = 2000
 """With less data, vectors would hold little but their random start."""
 
-_BATCH, _RECENT, _SAMPLED, _AHEAD, _SEEN = 256, 16, 12, 5, 200
+_BATCH, _RECENT, _SAMPLED, _AHEAD, _SEEN = 256, 20, 20, 7, 200
 _RATE, _DECAY = 0.15, 0.07
-_STEPS = 600
+_STEPS = 700
 _RECENT_BLEND = np.zeros((len(SPANS), 2, 1))
-_RECENT_BLEND[2:, 0, 0] = 0.15, 0.2, 0.35
+_RECENT_BLEND[2:, 0, 0] = 0.15, 0.12, 0.45
 _LASTING = 2.2
 
 
@@ -87,7 +87,7 @@ class Vectors:
         self, histories: Histories, past: Callable[[Ints], Ints], behind: Ints
     ) -> tuple[Ints, sparse.csr_array]:
         """The departures that a batch uses, and each one's pull: a sample of all rows, and the latest."""
-        count = _SAMPLED if self._ordered else 3 * _SAMPLED
+        count = _SAMPLED if self._ordered else 2 * _SAMPLED
         sampled = past(
             1 + ((np.arange(count) + self._random.random((_BATCH, count))) / count * behind).astype(int)
         )

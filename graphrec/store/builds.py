@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Weights
+from graphrec.arrays import Edges, Floats, Ints, Weights, distinct
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.connection import Statement, identifier, query, setting
 from graphrec.store.ids import Ids, floats
@@ -122,9 +122,17 @@ def _setting(weights: Weights, entries: Catalogue) -> list[Statement]:
 
 
 def read_weights(
-    store: Store, build: Build, entries: Catalogue, prefix: str, kinds: tuple[str, ...]
+    store: Store,
+    build: Build,
+    entries: Catalogue,
+    prefix: str,
+    kinds: tuple[str, ...],
+    leaving: Ints | None = None,
 ) -> Weights:
-    """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed."""
+    """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed.
+
+    With `leaving`, only the edges that leave those entries.
+    """
 
     def wanted[T](named: dict[str, T]) -> dict[str, T]:
         return {name: value for name, value in named.items() if name.startswith(prefix)}
@@ -139,19 +147,29 @@ def read_weights(
         nodes=_properties(store, entries.label, entries, wanted(build.nodes)),
         features=features,
         edges={
-            relation.type: read_edges(store, relation, entries, "e.build = $build", build=build.build)
+            relation.type: read_edges(
+                store, relation, entries, leaving, "e.build = $build", build=build.build
+            )
             for relation in build.relations()
             if relation.source == entries.label and relation.type in kinds
         },
     )
 
 
-def read_edges(store: Store, relation: Relation, ids: Ids, where: str = "true", **parameters: Any) -> Edges:
+def read_edges(
+    store: Store,
+    relation: Relation,
+    ids: Ids,
+    leaving: Ints | None = None,
+    where: str = "true",
+    **parameters: Any,
+) -> Edges:
     """The edges among these nodes."""
     ends = [np.zeros((2, 0), np.int32)]
     columns = [np.zeros((len(relation.properties), 0), np.float32)]
-    for sources, table in store.edges(relation, ids.ids, where, **parameters):
-        ends.append(np.stack((sources, ids.of_column(table["target"]))))
+    places = np.arange(len(ids)) if leaving is None else distinct(leaving)
+    for sources, table in store.edges(relation, [ids.ids[k] for k in places.tolist()], where, **parameters):
+        ends.append(np.stack((places[sources].astype(np.int32), ids.of_column(table["target"]))))
         values = [floats(table[name]) for name in relation.properties]
         columns.append(np.array(values, np.float32).reshape(-1, len(table)))
     sources, targets = np.concatenate(ends, axis=1)

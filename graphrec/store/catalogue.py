@@ -1,7 +1,7 @@
 """The items or the pages, with their titles, categories and attributes, read as they are needed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,17 @@ class Features:
     parents: Ints
     edges: Edges
     starts: Ints
+    phrases: dict[frozenset[int], str] = field(default_factory=dict)
+    """Sets of features that reasons have put into words."""
+    _held: dict[int, frozenset[int]] = field(default_factory=dict)
+
+    def held(self, entry: int) -> frozenset[int]:
+        """The entry's features, and the categories above them."""
+        if entry not in self._held:
+            self._held[entry] = frozenset(
+                above for own in self.of(entry).tolist() for above in self.upwards(own)
+            )
+        return self._held[entry]
 
     def of(self, entry: int) -> Ints:
         return self.edges.targets[self.starts[entry] : self.starts[entry + 1]]

@@ -11,6 +11,7 @@ import graphrec
 from graphrec import sample
 from graphrec.answers.current import item_side
 from graphrec.arrays import Edges
+from graphrec.kernels import interpreted
 from graphrec.ratings.data import Histories
 from graphrec.ratings.joint import PARTS, Covariance, Neighbours, terms
 from graphrec.ratings.joint_solve import MOOD_SECONDS, PRIOR_ROWS
@@ -85,9 +86,9 @@ def test_the_terms_add_up_to_the_score(films, user):
     history, when = side.history(user, {"5": 4}), float(sample.ratings()["time"][3])
     for result in films.recommend(user, history={"5": 4}):
         item = side.entries.place[result.id]
-        assert sum(term.amount for term in side.ranker.explain(history, item)) == pytest.approx(
-            result.score, abs=1e-3
-        )
+        assert sum(
+            term.amount for term in side.ranker.explain(history, np.array([item]), 999)[0]
+        ) == pytest.approx(result.score, abs=1e-3)
         total = sum(term.amount for term in side.predictor.explain_rating(history, item, when))
         assert np.clip(total, 1, 5) == pytest.approx(
             films.predict(user, result.id, when, history={"5": 4}), abs=1e-3
@@ -112,11 +113,14 @@ def test_two_builds_are_the_same(films):
 def test_a_low_rating_raises_no_score(films, rating):
     side = item_side(films._facts)
     history = side.history(None, {"21": rating})
-    pulls = [
-        [term.amount for term in side.ranker.explain(history, side.entries.place[id]) if term.via >= 0]
-        for id in ids(films.similar(21, 5))
-    ]
-    assert all(sum(each) < 0 for each in pulls)
+    explained = side.ranker.explain(history, side.entries.of(ids(films.similar(21, 5))), 9)
+    assert all(term.amount < 0 for terms in explained for term in terms if term.via >= 0)
+
+
+def test_interpreted_kernels_give_the_same_list(films):
+    with interpreted():
+        plain = films.recommend(1).rows()
+    assert plain == films.recommend(1).rows()
 
 
 def test_an_unrated_item_is_predicted_and_reached_through_its_attributes(g):
