@@ -44,13 +44,14 @@ def requests():
     visits = ["/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.diginetica_cases()]
 
     def fresh(urls, more):
-        return [f"{urls[k % len(urls)]}{more}&{'&' * (k // len(urls))}" for k in range(100_000)]
+        return [f"{urls[k % len(urls)]}{more}&{'&' * (k // len(urls))}" for k in range(60_000)]
 
     yield "An empty route", ["/empty"]
     for name, urls in (("A user", users), ("A session", visits)):
         yield f"{name}, computed, with reasons", fresh(urls, "")
         yield f"{name}, computed, `reasons=false`", fresh(urls, "&reasons=false")
-        yield f"{name}, one of 1,000 that recur", urls[:1000]
+        yield f"{name}, one of 6,000 in turn, from a cold start", urls[:6000]
+        yield "The same, sustained", urls[:6000]
 
 
 def served():

@@ -41,6 +41,16 @@ def best(scores: Floats, candidates: Ints, n: int) -> Ints:
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
+def largest(table: Floats, n: int) -> Ints:
+    """The columns of each row's n largest values, largest first. For a small n, this is quicker than sorting."""
+    left, rows = table.copy(), np.arange(len(table))
+    columns = np.empty((len(table), min(n, table.shape[1])), np.intp)
+    for column in columns.T:
+        column[:] = left.argmax(axis=1)
+        left[rows, column] = -np.inf
+    return columns
+
+
 @dataclass(frozen=True)
 class Edges:
     """Directed edges, sorted by source and then target, with int32 ends and float32 properties."""

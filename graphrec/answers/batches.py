@@ -22,7 +22,7 @@ def recommend_many(side: ItemSide, users: Any, wanted: Wanted) -> pd.DataFrame:
         ids = list(dict.fromkeys(map(as_id, given)))
         histories = side.facts.histories(ids)
     names, items = pd.array(ids, "str"), pd.array(side.entries.ids, "str")
-    sources = pd.array([side.source_name(source) for source in range(3)], "str")
+    sources = pd.array(side.source_names, "str")
     size, parts = max(1, _PICKS_AT_ONCE // max(wanted.n, 1)), []
     for start in range(0, max(len(ids), 1), size):
         some = histories if len(ids) <= size else histories.of(np.arange(start, min(start + size, len(ids))))

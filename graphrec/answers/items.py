@@ -8,11 +8,11 @@ import numpy as np
 from graphrec import models
 from graphrec.answers.question import Wanted, rated_items
 from graphrec.answers.reasons import SHOWN, item_reasons
-from graphrec.answers.results import Prediction, Reasons, Recommendations
-from graphrec.answers.side import Side
-from graphrec.arrays import Contribution, Floats, Ints, Ranking
+from graphrec.answers.results import Prediction, Recommendations
+from graphrec.answers.side import Side, liked
+from graphrec.arrays import Floats, Ints, Ranking
 from graphrec.errors import NotBuiltError
-from graphrec.fallback import MODEL, Evidence
+from graphrec.fallback import Evidence
 from graphrec.ids import as_id
 from graphrec.ratings.data import Histories, Predictor, Ranker
 from graphrec.ratings.scale import likings
@@ -21,7 +21,6 @@ from graphrec.store.catalogue import Catalogue
 from graphrec.store.facts import RATINGS, Facts
 
 _POOL_FOR_DIVERSITY = 50
-_EXPLAINED_AT_ONCE = 50
 
 
 class ItemSide(Side):
@@ -77,13 +76,15 @@ class ItemSide(Side):
             times = np.append(stored.times[kept], times)
         return Histories(np.array([0, len(items)]), items, ratings, times).where(items >= 0)
 
+    def _evidence(self, histories: Histories) -> Evidence:
+        return Evidence(histories.starts, histories.items, partial(likings, histories.ratings, self.scale))
+
     def rank(self, histories: Histories, wanted: Wanted, ranker: Ranker) -> tuple[Ranking, Ints]:
-        evidence = Evidence(
-            histories.starts, histories.items, partial(likings, histories.ratings, self.scale)
-        )
         n = max(3 * wanted.n, _POOL_FOR_DIVERSITY) if wanted.diversity and wanted.n else wanted.n
         rank = partial(ranker.rank, histories, repeats=bool(wanted.repeats))
-        ranking, sources = self.ranked(rank, evidence, self.allowed(wanted), n, wanted.repeats)
+        ranking, sources = self.ranked(
+            rank, self._evidence(histories), self.allowed(wanted), n, wanted.repeats
+        )
         return self._varied(ranking, sources, wanted) if wanted.diversity else (ranking, sources)
 
     def _varied(self, ranking: Ranking, sources: Ints, wanted: Wanted) -> tuple[Ranking, Ints]:
@@ -111,35 +112,21 @@ class ItemSide(Side):
         # Many programs ask once and end, so a first query reads only the edges that it follows.
         first, self._asked = not (self._asked or wanted.diversity or "ranker" in vars(self)), True
         ranker = self._ranker(history.items) if first else self.ranker
-        ranking, sources = self.rank(history, wanted, ranker)
-        explained: dict[int, list[Contribution]] = {}
-        took = _Words(self.entries, history)
-
-        def why(item: int, source: int) -> Reasons:
-            if source != MODEL:
-                explained[item] = self.fallback.explain(
-                    history.items, likings(history.ratings, self.scale), item
-                )
-            elif item not in explained:
-                start = ranking.picks[0].tolist().index(item)
-                picks = ranking.picks[0, start : start + _EXPLAINED_AT_ONCE]
-                picks = picks[sources[0, start : start + _EXPLAINED_AT_ONCE] == MODEL]
-                explained.update(zip(picks.tolist(), ranker.explain(history, picks, SHOWN), strict=True))
-            return item_reasons(self.entries, item, explained[item], took)
-
-        return self.results(ranking, sources, why)
+        return self.results(
+            *self.rank(history, wanted, ranker),
+            self._evidence(history),
+            lambda picks: ranker.explain(history, picks, SHOWN),
+            partial(item_reasons, self.entries, evidence=_Words(self.entries, history)),
+        )
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
         known = self.places([given], "item")
-
-        def why(item: int, source: int) -> Reasons:
-            if source == MODEL:
-                terms = self.ranker.explain_similar(int(known[0]), item)
-            else:
-                terms = self.fallback.explain(known, np.ones(len(known)), item)
-            return item_reasons(self.entries, item, terms, lambda via: f"like {self.entries.name(via)}")
-
-        return self.results(*self.neighbours(self.ranker.similar, known, wanted), why)
+        return self.results(
+            *self.neighbours(self.ranker.similar, known, wanted),
+            liked(known),
+            lambda picks: (self.ranker.explain_similar(int(known[0]), item) for item in picks),
+            partial(item_reasons, self.entries, evidence=lambda via: f"like {self.entries.name(via)}"),
+        )
 
     def predict(self, history: Histories, given: Any, time: float) -> Prediction:
         item = self.entries.of([as_id(given)])

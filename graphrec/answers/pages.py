@@ -8,12 +8,11 @@ import numpy as np
 
 from graphrec import models
 from graphrec.answers.question import Wanted
-from graphrec.answers.reasons import page_reasons
-from graphrec.answers.results import Reasons, Recommendations
+from graphrec.answers.reasons import SHOWN, page_reasons
+from graphrec.answers.results import Recommendations
 from graphrec.answers.side import Side, liked
-from graphrec.arrays import Contribution, Floats, Mask, Ranking
+from graphrec.arrays import Contribution, Floats, Ints, Mask, Ranking
 from graphrec.errors import InputError
-from graphrec.fallback import MODEL
 from graphrec.ids import as_id
 from graphrec.kernels import empty_lists
 from graphrec.limits import SESSION_VIEWS
@@ -60,28 +59,26 @@ class PageSide(Side):
         pages, model = self.places(session, "session")[-SESSION_VIEWS:], self._walking(walk)
         visit = Sessions(np.array([0, len(pages)]), pages, np.full(len(pages), np.nan))
         rank = partial((model if len(pages) else _NoModel()).rank, visit, repeats=bool(wanted.repeats))
-
-        def why(page: int, source: int) -> Reasons:
-            if source == MODEL:
-                return page_reasons(self.entries, model.explain(visit, page))
-            return page_reasons(self.entries, self.fallback.explain(pages, np.ones(len(pages)), page))
-
         return self.results(
-            *self.ranked(rank, liked(pages), self.allowed(wanted), wanted.n, wanted.repeats), why
+            *self.ranked(rank, liked(pages), self.allowed(wanted), wanted.n, wanted.repeats),
+            liked(pages),
+            lambda picks: model.explain(visit, picks, SHOWN),
+            lambda _, terms: page_reasons(self.entries, terms),
         )
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
         known = self.places([given], "page")
 
-        def why(page: int, source: int) -> Reasons:
-            if source != MODEL:
-                return page_reasons(self.entries, self.fallback.explain(known, np.ones(len(known)), page))
-            others, weights = self.model.similar(int(known[0]))
-            return page_reasons(
-                self.entries, [Contribution("content", float(weights[others == page][0]), int(known[0]))]
-            )
+        def explain(picks: Ints) -> list[list[Contribution]]:
+            weights = dict(zip(*self.model.similar(int(known[0])), strict=True))
+            return [[Contribution("content", float(weights[page]), int(known[0]))] for page in picks]
 
-        return self.results(*self.neighbours(self.model.similar, known, wanted), why)
+        return self.results(
+            *self.neighbours(self.model.similar, known, wanted),
+            liked(known),
+            explain,
+            lambda _, terms: page_reasons(self.entries, terms),
+        )
 
 
 class _NoModel:

@@ -1,6 +1,6 @@
 """What the two sides of the graph, items and pages, do alike when they answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from graphrec.answers.question import Wanted, several
 from graphrec.answers.results import Reasons, Recommendation, Recommendations
-from graphrec.arrays import Floats, Ints, Mask, Ranking, Weights, best
+from graphrec.arrays import Contribution, Floats, Ints, Mask, Ranking, Weights, best
 from graphrec.errors import Superseded
-from graphrec.fallback import CATEGORY, MODEL, POPULARITY, Evidence, Fallback
+from graphrec.fallback import MODEL, POPULARITY, Evidence, Fallback
 from graphrec.ids import as_id
 from graphrec.kernels import empty_lists
 from graphrec.models import Method
@@ -18,11 +18,14 @@ from graphrec.store.builds import Build, current_builds, read_weights
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.facts import Facts
 
+_EXPLAINED_AT_ONCE = 50
+
 
 class Side:
     def __init__(self, facts: Facts, build: Build, entries: Catalogue) -> None:
         self.facts, self.build, self.entries = facts, build, entries
         self._everything = np.ones(len(entries), bool)
+        self.source_names = build.name, "fallback:category", "fallback:popularity"
 
     def identify(self, given: Any) -> str:
         return as_id(given)
@@ -89,21 +92,38 @@ class Side:
             ranking.picks[sources == POPULARITY] = -1
         return ranking, sources
 
-    def source_name(self, source: int) -> str:
-        if source == MODEL:
-            return self.build.name
-        return "fallback:category" if source == CATEGORY else "fallback:popularity"
-
-    def results(self, ranking: Ranking, sources: Ints, why: Callable[[int, int], Reasons]) -> Recommendations:
+    def results(
+        self,
+        ranking: Ranking,
+        sources: Ints,
+        evidence: Evidence,
+        explain: Callable[[Ints], Iterable[list[Contribution]]],
+        words: Callable[[int, list[Contribution]], Reasons],
+    ) -> Recommendations:
         """One query's list. Reasons are worked out when they are read, which may be after the graph is closed."""
-        entries = self.entries
-        _ = entries.features
-        rows = zip(ranking.picks[0].tolist(), ranking.scores[0].tolist(), sources[0].tolist(), strict=True)
+        entries, _ = self.entries, self.entries.features
+        picks, origins = ranking.picks[0].tolist(), sources[0].tolist()
+        terms: dict[int, list[Contribution]] = {}
+
+        def why(place: int) -> Reasons:
+            if origins[place] != MODEL:
+                terms[place] = self.fallback.explain(evidence.entries, evidence.likings(), picks[place])
+            elif place not in terms:
+                some = [
+                    k
+                    for k in range(place, min(place + _EXPLAINED_AT_ONCE, len(picks)))
+                    if origins[k] == MODEL and picks[k] >= 0
+                ]
+                terms.update(zip(some, explain(ranking.picks[0, some]), strict=True))
+            return words(picks[place], terms[place])
+
         return Recommendations(
             Recommendation(
-                entries.ids[k], entries.titles[k], score, self.source_name(source), partial(why, k, source)
+                entries.ids[k], entries.titles[k], score, self.source_names[source], partial(why, place)
             )
-            for k, score, source in rows
+            for place, (k, score, source) in enumerate(
+                zip(picks, ranking.scores[0].tolist(), origins, strict=True)
+            )
             if k >= 0
         )
 

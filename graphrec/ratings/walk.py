@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, offsets
+from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, largest, offsets
 from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
 from graphrec.ratings.attribute_edges import newcomer_edges
@@ -87,7 +87,7 @@ class Walk:
         latest = history.rows(slice(-HISTORY_ROWS, None), np.minimum(history.starts, HISTORY_ROWS))
         parts = arrivals(self._routes, latest.items, pulls(latest, self._scale, self._blend), items)
         totals = parts.sum(axis=0)
-        each, rows = np.arange(len(items))[:, None], np.argsort(-totals, axis=1, kind="stable")[:, :most]
+        each, rows = np.arange(len(items))[:, None], largest(totals, most)
         columns = np.abs(parts[:, each, rows]).argmax(axis=0), totals[each, rows], latest.items[rows]
         return [
             [

@@ -1,7 +1,7 @@
 """The routes."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from graphrec.errors import InputError, NotBuiltError
-from graphrec.server.gate import Gate
+from graphrec.server.gate import Endpoint, Gate
 from graphrec.server.parameters import PARAMETERS, documented, read
 from graphrec.server.questions import QUESTIONS, Question
 from graphrec.server.replica import Follower
@@ -31,8 +32,6 @@ _REFUSED: dict[int | str, dict[str, Any]] = {
     400: {"description": "A JSON object whose `error` names the cause."}
 }
 
-type Endpoint = Callable[[Request], Awaitable[Response]]
-
 
 def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
     # FastAPI's own docs page loads its scripts from another host.
@@ -41,10 +40,11 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
     gate = Gate(app, {*QUESTIONS, *public, "/metrics"}, public, hosts, token)
 
     for path, question in QUESTIONS.items():
+        gate.shortcuts[path] = _asking(follower, path, question)
         for method in ("GET", "POST"):
             app.add_api_route(
                 path,
-                _asking(follower, path, question),
+                gate.shortcuts[path],
                 methods=[method],
                 name=f"{method.lower()} {path[1:]}",
                 description=question.answer.__doc__,
@@ -79,6 +79,10 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=400)
 
     pages = {
         path: (files(__package__).joinpath(name).read_bytes(), kind) for path, (name, kind) in _FILES.items()

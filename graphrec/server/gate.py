@@ -4,13 +4,16 @@ import secrets
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_URL_BYTES = 32 << 10
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, float("inf"))
+
+type Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Gate:
@@ -24,6 +27,8 @@ class Gate:
     ) -> None:
         """No `hosts` means any. `public` routes hold no data, and need no token."""
         self._app, self._routes, self._public = app, routes, public
+        self.shortcuts: dict[str, Endpoint] = {}
+        """GET routes that are called directly, since the framework's routing takes as long as an answer."""
         self._hosts = {host.lower().encode() for host in hosts}
         self._authorization = f"Bearer {token}".encode() if token else b""
         self._statuses: Counter[tuple[str, int]] = Counter()
@@ -43,7 +48,10 @@ class Gate:
                 self._seconds[route] = self._seconds.get(route, 0) + seconds
             await send(message)
 
-        await (self._refusal(scope) or self._app)(scope, receive, counted)
+        answer: ASGIApp | None = self._refusal(scope)
+        if answer is None and scope["method"] == "GET" and route in self.shortcuts:
+            answer = await self.shortcuts[route](Request(scope, receive))
+        await (answer or self._app)(scope, receive, counted)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = dict(scope["headers"])

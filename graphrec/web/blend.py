@@ -1,12 +1,11 @@
 """The default next-page model: a learned blend of the graph's edges."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights
+from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, distinct, largest
 from graphrec.blocks import map_blocks
 from graphrec.errors import InputError
 from graphrec.web.data import Sessions, Site
@@ -24,6 +23,8 @@ _SLICES = 6
 _SLICE = 0.12
 """The scorer learns from up to this many next views, in up to so many slices, each this share of them."""
 _BLOCK = 1024
+_KINDS = sorted({input.kind for input in INPUTS})
+_KIND_OF = np.array([_KINDS.index(input.kind) for input in INPUTS])
 
 
 @dataclass(frozen=True)
@@ -141,15 +142,25 @@ class Blend:
         self._idle.append(walker)
         return Ranking(picks, scores)
 
-    def explain(self, visit: Sessions, page: int) -> list[Contribution]:
+    def explain(self, visit: Sessions, pages: Ints, most: int) -> list[list[Contribution]]:
         walker = self._walker()
-        terms: defaultdict[tuple[str, int], float] = defaultdict(float)
-        row, sources = walker.trace(visit.pages, page)
-        amounts = self._scorer.terms(row).tolist()
-        for input, via, share in sources:
-            terms[INPUTS[input].kind, via] += amounts[input] * share
+        rows, sources, shares = walker.trace(visit.pages, pages)
         self._idle.append(walker)
-        return [Contribution(kind, amount, via) for (kind, via), amount in terms.items() if amount]
+        places, inputs, vias = sources.T
+        seen = distinct(vias + 1)
+        cells = (places * len(_KINDS) + _KIND_OF[inputs]) * len(seen) + np.searchsorted(seen, vias + 1)
+        amounts = self._scorer.terms(rows)[places, inputs] * shares
+        table = np.bincount(cells, amounts, len(pages) * len(_KINDS) * len(seen)).reshape(len(pages), -1)
+        top = largest(table, most)
+        columns = top // len(seen), table[np.arange(len(pages))[:, None], top], seen[top % len(seen)] - 1
+        return [
+            [
+                Contribution(_KINDS[kind], amount, via)
+                for kind, amount, via in zip(*own, strict=True)
+                if amount
+            ]
+            for own in zip(*(column.tolist() for column in columns), strict=True)
+        ]
 
     def similar(self, page: int) -> tuple[Ints, Floats]:
         """Pages like this one, in no order: the mean of page similarity and of being visited together."""

@@ -71,5 +71,5 @@ class NextPage(Protocol):
         Pages for which the model has no evidence may be left out: the caller fills the list.
         """
 
-    def explain(self, visit: Sessions, page: int) -> list[Contribution]:
-        """The terms of the page's score for one visit."""
+    def explain(self, visit: Sessions, pages: Ints, most: int) -> list[list[Contribution]]:
+        """The terms of each page's score for one visit. The `most` largest suffice."""

@@ -74,19 +74,27 @@ class Walker:
         _describe(visit, found, *self._pages, marks, self._centre, table)
         return found[:count], np.log(table, table)
 
-    def trace(self, visit: Ints, page: int) -> tuple[Floats, list[tuple[int, int, float]]]:
-        """One page's row, and where it came from: an input, a page of the visit or -1, and its share."""
-        only = np.zeros(len(self._marks), bool)
-        only[page] = True
-        _, table = self.tabulate(visit, only, True, 1)
-        if not len(table):
-            return np.zeros(COLUMNS), []
-        own = np.flatnonzero(self._notes[: self._size, 0] == page)
-        (_, inputs, vias), amounts = self._notes[own].T, self._amounts[own]
-        shares = amounts / np.bincount(inputs, amounts)[inputs]
-        compared = {VECTOR: int(visit[-1]), BRANCH: int(visit[-1]), BRANCH + 1: int(visit[-2:][0])}
-        described = [(input, compared.get(input, -1), 1.0) for input in range(VECTOR, len(INPUTS))]
-        return table[0], [*zip(inputs.tolist(), vias.tolist(), shares.tolist(), strict=True), *described]
+    def trace(self, visit: Ints, pages: Ints) -> tuple[Floats, Ints, Floats]:
+        """These pages' rows, and where they came from.
+
+        Each source is a place in `pages`, an input, and a page of the visit or -1. It has a share of that input.
+        """
+        places = np.full(len(self._marks), -1, np.int32)
+        places[pages] = np.arange(len(pages))
+        found, table = self.tabulate(visit, places >= 0, True, len(pages))
+        rows = np.zeros((len(pages), COLUMNS), np.float32)
+        rows[places[found]] = table
+        size = self._size if len(found) else 0
+        own = np.flatnonzero(places[self._notes[:size, 0]] >= 0)
+        noted, amounts = self._notes[own], self._amounts[own]
+        noted[:, 0] = places[noted[:, 0]]
+        cells = noted[:, 0] * COLUMNS + noted[:, 1]
+        described = np.full((len(pages), len(INPUTS) - VECTOR, 3), -1, np.int32)
+        described[..., 0], described[..., 1] = np.arange(len(pages))[:, None], np.arange(VECTOR, len(INPUTS))
+        if len(visit):
+            described[:, [0, BRANCH - VECTOR, BRANCH + 1 - VECTOR], 2] = visit[-1], visit[-1], visit[-2:][0]
+        shares = np.append(amounts / np.bincount(cells, amounts)[cells], np.ones(described.size // 3))
+        return rows, np.concatenate((noted, described.reshape(-1, 3))), shares
 
 
 # In these kernels `marks` holds a number for each page, and is all zeros between calls.

@@ -24,13 +24,13 @@ class Scorer(NamedTuple):
     biases: Floats
     output: Floats
 
-    def terms(self, row: Floats) -> Floats:
-        """Each input's share of a score. A unit's move is shared in proportion to each input's push."""
+    def terms(self, rows: Floats) -> Floats:
+        """Each input's share of each score. A unit's move is shared in proportion to each input's push."""
         hidden = self.hidden.reshape(-1, UNITS)
-        pushes = row[:_INPUTS, None].astype(np.float64) * hidden[:_INPUTS]
-        rest, push = self.biases + row[_INPUTS:] @ hidden[_INPUTS:], pushes.sum(axis=0)
+        inputs = rows[:, :_INPUTS].astype(np.float64)
+        rest, push = self.biases + rows[:, _INPUTS:] @ hidden[_INPUTS:], inputs @ hidden[:_INPUTS]
         slopes = (np.maximum(rest + push, 0) - np.maximum(rest, 0)) / np.where(push == 0, 1, push)
-        return np.asarray(row[:_INPUTS] * self.direct + pushes @ (slopes * self.output))
+        return np.asarray(inputs * (self.direct + (slopes * self.output) @ hidden[:_INPUTS].T))
 
     def rank(self, pages: Ints, table: Floats, picks: Ints, scores: Floats) -> None:
         """Fill one visit's list from its candidates."""

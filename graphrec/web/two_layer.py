@@ -106,10 +106,14 @@ class TwoLayer:
     def rank(self, visits: Sessions, allowed: Mask, n: int, repeats: bool) -> Ranking:
         return rank_by(self._scores, visits, allowed, n, repeats)
 
-    def explain(self, visit: Sessions, page: int) -> list[Contribution]:
-        content, collaborative = (
-            float(part.values[part.columns == page].sum()) for part in self._parts(visit)
-        )
+    def explain(self, visit: Sessions, pages: Ints, most: int) -> list[list[Contribution]]:
+        parts = self._parts(visit)
+        return [
+            self._terms(visit, page, *(float(part.values[part.columns == page].sum()) for part in parts))
+            for page in pages.tolist()
+        ]
+
+    def _terms(self, visit: Sessions, page: int, content: float, collaborative: float) -> list[Contribution]:
         seen = self._window(visit)
         shares = seen.values * self._similar.at(seen.columns, np.full(len(seen.columns), page))
         terms = [

@@ -121,7 +121,7 @@ def test_what_is_unclear_is_an_error_that_an_option_settles(saved, content, mess
 def test_ids_that_a_float_has_rounded_are_refused(saved):
     assert ratings(table("user item", (42.0, "42.0")))[0][:2] == ["42", "42"]
     for source in (table("user item", (1e18, 1)), saved("user,item\n1.23457E+18,1\n")):
-        with pytest.raises(InputError, match="lost digits|too large"):
+        with pytest.raises(InputError, match=r"lost digits|too large"):
             ratings(source)
 
 
@@ -136,7 +136,7 @@ def test_items_with_lists_paths_and_separators():
 
 def test_a_cycle_among_categories_is_named():
     hierarchy = table("category parent", ("Punk", "Rock"), ("Rock", "Punk"))
-    with pytest.raises(InputError, match="cycle: (Punk > Rock|Rock > Punk)"):
+    with pytest.raises(InputError, match=r"cycle: (Punk > Rock|Rock > Punk)"):
         read_items(table("item category", (1, "Punk")), TableOptions(), hierarchy=hierarchy)
 
 

@@ -57,7 +57,8 @@ def test_tokens_look_secret_and_slugs_do_not():
 
 def test_a_site_gives_titles_main_text_and_links(tmp_path):
     files = {
-        "index.html": "<title>Home &amp; garden</title><nav><a href='docs/'>Docs</a></nav><p>One</p><p>T<b>w</b>o<script>x()</script><footer>Legal</footer>",
+        "index.html": "<title>Home &amp; garden</title><nav><a href='docs/'>Docs</a></nav>"
+        "<p>One</p><p>T<b>w</b>o<script>x()</script><footer>Legal</footer>",
         "docs/index.html": "<meta charset=windows-1252><h1>Café</h1><main><a href='a b.html#x'>Menü</a> <a href='http://other.example'>out</a></main>",
         "docs/a b.html": "<meta charset=windows-1252><base href='/'><a href='docs'>Up</a>",
         "draft.html": "<meta name=ROBOTS content='noindex, follow'>",

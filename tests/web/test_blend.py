@@ -102,7 +102,7 @@ def test_the_scorer_matches_its_formula_and_splits_exactly():
     scorer.rank(np.arange(9, dtype=np.int32), table, picks, scores)
     assert picks.tolist() == [*np.argsort(-expected.round(2), stable=True), -1]
     assert scores[:9] == pytest.approx(expected[picks[:9]], abs=1e-3)
-    assert [scorer.terms(row).sum() for row in table] == pytest.approx(expected, abs=1e-3)
+    assert scorer.terms(table).sum(axis=1) == pytest.approx(expected, abs=1e-3)
 
 
 def test_it_learns_that_the_page_before_decides():
@@ -117,7 +117,10 @@ def test_one_build_serves_visits_with_and_without_repeats():
     model = built([[a, b, a] for a, b in pairs], site_of(30))
     assert firsts(model, [[3, 7], [9, 2]], 30, repeats=True).tolist() == [3, 9]
     assert firsts(model, [[3, 7]], 30)[0] not in (-1, 3, 7)
-    assert max(model.explain(sessions_of([[3, 7]]), 3), key=lambda term: term.amount).kind == "repeat"
+    assert (
+        max(model.explain(sessions_of([[3, 7]]), np.array([3]), 3)[0], key=lambda term: term.amount).kind
+        == "repeat"
+    )
 
 
 def test_time_follows_a_change_of_habit():
@@ -130,7 +133,9 @@ def test_a_switch_removes_its_ingredient(switch, kind):
     visits, site = generated(sessions=20)
     for on in (True, False):
         model = built(visits, site, **{switch: on})
-        kinds = {term.kind for page in range(40) for term in model.explain(sessions_of([[3, 4]]), page)}
+        kinds = {
+            term.kind for own in model.explain(sessions_of([[3, 4]]), np.arange(40), 999) for term in own
+        }
         assert (kind in kinds) == on
 
 

@@ -65,11 +65,11 @@ def test_lists_are_ordered_filtered_and_explained(name, repeats):
         assert bool(listed) == bool(visit)
         assert listed == sorted(set(listed), key=lambda pair: (-pair[0], pair[1]))
         for score, page in listed:
-            terms = model.explain(sessions_of([visit]), page)
+            terms = model.explain(sessions_of([visit]), np.array([page]), 999)[0]
             assert allowed[page] and (repeats or page not in visit)
             assert sum(term.amount for term in terms) == pytest.approx(score, abs=1e-4)
             assert {term.via for term in terms} <= {-1, *visit}
-    assert model.explain(sessions_of([[]]), 3) == []
+    assert model.explain(sessions_of([[]]), np.array([3]), 999) == [[]]
 
 
 @each_model
@@ -231,5 +231,5 @@ def test_any_small_site_gives_finite_scores_that_its_reasons_add_up_to(name, vis
     ranking = model.rank(sessions_of(visits), np.ones(6, bool), n, True)
     assert ranking.picks.shape == (len(visits), n)
     for at, place in np.argwhere(ranking.picks[:, :2] >= 0):
-        terms = model.explain(sessions_of([visits[at]]), ranking.picks[at, place])
+        terms = model.explain(sessions_of([visits[at]]), ranking.picks[at, : place + 1], 999)[place]
         assert sum(term.amount for term in terms) == pytest.approx(ranking.scores[at, place], abs=1e-4)
