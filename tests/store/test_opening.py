@@ -172,7 +172,12 @@ def test_what_format_1_stored_opens_whole(g, tmp_path):
         assert contents(stored, ignoring=()) == contents(g, ignoring=())
         for graph in (stored, g):
             counts = {name: graph.info()[name] for name in ("items", "ratings", "pages", "sessions", "views")}
-            assert counts == {"items": 0, "ratings": 0, "pages": 0, "sessions": 0, "views": 0}
-            assert ids(graph.recommend(user=1, n=3)) == []
-            assert ids(graph.recommend(session=["/guides"], n=3)) == []
-            assert graph.predict(1, 2) == pytest.approx(0, abs=1e-3)
+            assert counts == {"items": 24, "ratings": 130, "pages": 20, "sessions": 30, "views": 156}
+            assert ids(graph.recommend(user=1, n=3)) == ["6", "11", "31"]
+            assert ids(graph.recommend(session=["/guides"], n=3)) == [
+                "/guides/watering",
+                "/guides/sowing",
+                "/",
+            ]
+            assert graph.predict(1, 6) == pytest.approx(3.951, abs=1e-3)
+            assert graph.info()["exclude"] == ["/shop/checkout"]
