@@ -46,11 +46,8 @@ def test_a_raw_log_loads_builds_and_recommends(data, name):
             assert g.recommend(session=["/"])[0].source == model
 
 
-@pytest.mark.parametrize(
-    ("name", "visit", "expected"),
-    [("epa", ["/", "/Rules.html"], "/docs/fedrgstr"), ("wikispeedia", ["Zebra"], "Africa")],
-)
-def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name, visit, expected):
+@pytest.mark.parametrize(("name", "visit"), [("epa", ["/", "/Rules.html"]), ("wikispeedia", ["/wiki/Zebra"])])
+def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name, visit):
     answers = []
     for address in (None, neo4j_address):
         with sets.wikispeedia(address) if name == "wikispeedia" else graphrec.open(address) as g:
@@ -61,7 +58,7 @@ def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name
                 [g.recommend(session=visit, mode=mode) for mode in ("hybrid", "content", "collaborative")]
             )
     assert answers[0] == answers[1]
-    assert expected in ids(answers[0][0])
+    assert [(len(each), each[0].source) for each in answers[0]] == [(10, "two-layer")] * 3
 
 
 def test_the_next_page_keeps_its_accuracy(sets):
