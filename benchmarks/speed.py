@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import measure
@@ -59,9 +59,10 @@ def built(name):
 
 def similarity():
     for name in ("ml-1m", "1M", "10M"):
-        work, ours = f"Top-100 similarity, {name}", run("ours", "similarity", ratings(name))
+        work = f"Top-100 similarity, {name}"
+        ours = middle(partial(run, "ours", "similarity", ratings(name)))
         for peer in ("implicit", "similaripy"):
-            yield row(work, ours, peer, run("classic", f"{peer}_similarity", ratings(name)))
+            yield row(work, ours, peer, middle(partial(run, "classic", f"{peer}_similarity", ratings(name))))
         yield row(work, ours, "LensKit", run("lenskit", "similarity", ratings(name)))
 
 

@@ -19,18 +19,14 @@ def implicit_similarity(path):
     from implicit.nearest_neighbours import CosineRecommender
 
     ratings = matrix(path).astype(np.float64)
-    return measure.median(
-        lambda: CosineRecommender(K=100, num_threads=measure.THREADS).fit(ratings, False), 3
-    )
+    return measure.median(lambda: CosineRecommender(K=100, num_threads=measure.THREADS).fit(ratings, False))
 
 
 def similaripy_similarity(path):
     import similaripy
 
     items = matrix(path).T.tocsr()
-    return measure.median(
-        lambda: similaripy.cosine(items, k=100, verbose=False, num_threads=measure.THREADS), 3
-    )
+    return measure.median(lambda: similaripy.cosine(items, k=100, verbose=False, num_threads=measure.THREADS))
 
 
 def implicit_batch(path, neighbours):

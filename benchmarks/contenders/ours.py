@@ -25,7 +25,7 @@ def similarity(path):
     histories = Histories(
         offsets(users, 0), items[order], rows["rating"].to_numpy(np.float32)[order], np.zeros(0)
     )
-    return measure.median(lambda: most_similar(centre(histories, deviations(histories), count), 100), 3)
+    return measure.median(lambda: most_similar(centre(histories, deviations(histories), count), 100))
 
 
 def load(path, address):

@@ -14,6 +14,7 @@ _STEPS = 1e6
 """Similarities are rounded to millionths, so that those which are equal on paper tie here too."""
 _LAST = 0xFFFFFFFF
 _FITS_IN_CACHE = 2_000_000
+_SUMS = np.dtype([(name, np.float32) for name in ("products", "mine", "theirs", "raters")], align=True)
 
 
 class Centred(NamedTuple):
@@ -88,9 +89,9 @@ def _accumulate(centred: Centred, item: Any, later_only: np.bool_, sums: Floats)
 @kernel
 def _take_cosine(sums: Floats, other: Any, damping: Any) -> Any:
     """In millionths, or NaN where the denominator is zero. Clears the sums for the next item."""
-    raters = sums[other, 3]
-    cosine = sums[other, 0] * raters / (np.sqrt(sums[other, 1] * sums[other, 2]) * (raters + damping))
-    sums[other, 0] = sums[other, 1] = sums[other, 2] = sums[other, 3] = 0
+    own = sums[other]
+    cosine = own.products * own.raters / (np.sqrt(own.mine * own.theirs) * (own.raters + damping))
+    own.products = own.mine = own.theirs = own.raters = 0
     return np.rint(cosine * np.float32(_STEPS))
 
 
@@ -99,7 +100,7 @@ def _fill_rows(centred: Centred, items: Ints, sums: Floats, rows: Floats) -> Non
     for k in range(len(items)):
         if _accumulate(centred, np.int64(items[k]), np.bool_(False), sums):
             for other in range(np.uint64(len(sums))):
-                rows[1, k, other] = sums[other, 3]
+                rows[1, k, other] = sums[other].raters
                 steps = _take_cosine(sums, other, np.float32(0))
                 rows[0, k, other] = steps / _STEPS if np.isfinite(steps) else 0
 
@@ -143,7 +144,7 @@ def _fill_lists(
             for row in range(centred.item_starts[item], centred.item_starts[item + 1]):
                 for place in range(centred.places[row] + 1, centred.user_starts[centred.raters[row] + 1]):
                     seen = np.uint64(centred.items[place])
-                    if sums[seen, 3]:
+                    if sums[seen].raters:
                         met[found], cosines[seen] = seen, _take_cosine(sums, seen, damping)
                         found += 1
         else:
@@ -178,7 +179,7 @@ def _best_of_share(share: int, _: int, centred: Centred, shares: int, n: int, da
 
 
 def _scratch(count: int) -> tuple[Floats, Floats, Ints]:
-    return np.zeros((count, 4), np.float32), np.zeros((2, count), np.float32), np.empty(count, np.int64)
+    return np.zeros(count, _SUMS), np.zeros((2, count), np.float32), np.empty(count, np.int64)
 
 
 def most_similar(centred: Centred, n: int, damping: float = 0) -> Ranking:
