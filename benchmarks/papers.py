@@ -39,7 +39,8 @@ def draw(name, panels, columns):
         axes.plot(table, marker="o", markersize=3, label=table.columns)
         axes.set(title=title, xlabel=table.index.name)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(frameon=False)
+    if len(table.columns) > 1:
+        figure.legend(handles=axes.lines, loc="outside upper center", ncols=len(axes.lines), frameon=False)
     PLOTS.mkdir(exist_ok=True)
     figure.savefig(PLOTS / f"{name}.png", dpi=80, metadata={"Software": None})
 
