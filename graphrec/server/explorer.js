@@ -135,7 +135,7 @@ function draw({ nodes, edges }, web) {
     if (from.column === to.column) return `M${from.x + from.width / 2},${from.y}V${to.y}`;
     return `M${start},${from.y}C${(start + end) / 2},${from.y} ${(start + end) / 2},${to.y} ${end},${to.y}`;
   };
-  const fitted = ({ label, width }) => (label.length * 7 > width ? `${label.slice(0, width / 7 - 1)}…` : label);
+  const fitted = ({ label, width }) => (label.length * 7.5 > width ? `${label.slice(0, width / 7.5 - 1)}…` : label);
   $("drawing").setAttribute("viewBox", `${Math.min(0, (x - 760) / 2)} 0 ${Math.max(x, 760)} ${height}`);
   $("drawing").replaceChildren(
     ...Object.entries(bands).map(([tone, band]) =>
