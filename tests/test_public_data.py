@@ -46,7 +46,7 @@ def test_a_raw_log_loads_builds_and_recommends(data, name):
             assert g.recommend(session=["/"])[0].source == model
 
 
-@pytest.mark.parametrize(("name", "visit"), [("epa", ["/", "/Rules.html"]), ("wikispeedia", ["/wiki/Zebra"])])
+@pytest.mark.parametrize(("name", "visit"), [("epa", ["/", "/docs/ozone"]), ("wikispeedia", ["/wiki/Zebra"])])
 def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name, visit):
     answers = []
     for address in (None, neo4j_address):

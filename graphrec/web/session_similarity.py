@@ -46,8 +46,9 @@ class SessionLayer:
         self.vectors = session_vectors(sessions, self._sizes, self._in_degrees)
         self._units = self.vectors.unit()
         self._tails = last_views(sessions, COMPARED_VIEWS)
+        # A session of one page leads nowhere, and a log has enough of them to crowd out all others.
+        index = self._units.where(np.diff(self._units.starts)[self._units.rows] > 1).transposed()
         # Negated, the newest session has the lowest column, and so wins among equals.
-        index = self._units.transposed()
         index = index._replace(columns=-index.columns).strongest(postings)
         self._index = index._replace(columns=-index.columns)
 

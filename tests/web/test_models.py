@@ -161,6 +161,11 @@ def test_content_follows_page_edges_from_the_window():
     assert scores_of(model, [30, 6, 17]) == pytest.approx(expected)
 
 
+def test_sessions_of_one_page_do_not_crowd_out_those_that_go_on():
+    model = build("collaborative", sessions_of([[0, 1], *[[0], [0, 0]] * 600]), site_of(40))
+    assert np.flatnonzero(scores_of(model, [0])).tolist() == [1]
+
+
 def test_collaborative_follows_similar_sessions_down_to_their_pages():
     model = build("collaborative", sessions_of([[0, 1], [0, 2, 2, 3], [4, 5]]), site_of(40))
     first, second = (1 / 2 + 1 / 2**0.5) / 2, (1 / 4 + 1 / 6**0.5) / 2
