@@ -22,5 +22,5 @@ def likings(ratings: Floats, scale: Floats) -> Floats:
     """From -1 to 1, with 0 for a neutral rating. No rating, or a scale of one value, counts as 1."""
     _, neutral, high = scale
     if not high > neutral:
-        return np.ones(len(ratings))
+        return np.ones(ratings.shape)
     return np.asarray(np.maximum(np.fmin((ratings - neutral) / (high - neutral), 1), -1))

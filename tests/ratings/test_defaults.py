@@ -160,3 +160,13 @@ def test_a_hub_and_a_user_with_20000_ratings_build(model):
         assert g.build(model, neighbours=5).counts["edges"] < 40 * 20_000
         assert 1 <= g.predict("fan", 5) <= 5
         assert (len(g.recommend(7)), len(g.recommend("fan"))) == (10, 0)
+
+
+@pytest.mark.parametrize("rating", [{}, {"rating": 1}])
+def test_enough_unrated_rows_for_vectors_build(rating):
+    rows = sample.ratings(130)[["user", "item"]].assign(**rating)
+    assert len(rows) > 3000
+    with graphrec.open() as g:
+        g.load_ratings(rows)
+        g.build()
+        assert [each.source for each in g.recommend(user=1)] == ["default"] * 10
