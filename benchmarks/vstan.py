@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from graphrec.arrays import Mask, Ranking, offsets
-from graphrec.kernels import empty_lists
+from graphrec.compute.kernels import empty_lists
+from graphrec.data.arrays import Mask, Ranking, offsets
 from graphrec.web.data import Sessions, Site
 
 

@@ -1,8 +1,8 @@
 """A recommender that lives in a graph database and can say why."""
 
-from graphrec.answers.results import Prediction, Reason, Recommendation, Recommendations
+from graphrec.api import Graph, open
 from graphrec.errors import DatabaseError, GraphrecError, InputError, NotBuiltError
-from graphrec.graph import Graph, open
+from graphrec.recommend.results import Prediction, Reason, Recommendation, Recommendations
 
 __all__ = [
     "DatabaseError",

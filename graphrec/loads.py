@@ -10,12 +10,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphrec.answers.question import several
 from graphrec.errors import InputError
-from graphrec.handle import Handle
-from graphrec.loading.report import LoadReport
+from graphrec.ingest.report import LoadReport
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import TableOptions
+from graphrec.recommend.question import several
+from graphrec.store.handle import Handle
 
 if TYPE_CHECKING:
     from graphrec.readers.tables import Source
@@ -28,7 +28,7 @@ class Loads(Handle):
 
     def load_ratings(self, source: "Source", *, dry_run: bool = False, **options: Any) -> LoadReport:
         """Load user, item[, rating][, time]. A user's later rating of an item replaces the earlier one."""
-        from graphrec.loading.ratings import load_ratings
+        from graphrec.ingest.ratings import load_ratings
         from graphrec.readers.rows import read_ratings
 
         rows = read_ratings(source, named(TableOptions, options))
@@ -52,7 +52,7 @@ class Loads(Handle):
         "a|b" or a list is several values, and "Rock/Punk" is a category inside another. `hierarchy` is a table
         of category and parent, for categories that are given by name alone.
         """
-        from graphrec.loading.entries import load_entries
+        from graphrec.ingest.entries import load_entries
         from graphrec.readers.entries import read_items
 
         entries = read_items(
@@ -84,8 +84,8 @@ class Loads(Handle):
         A session ends after `session_gap` idle seconds, or where a page is less similar to the one before
         than `split_below`.
         """
-        from graphrec.loading.logs import load_logs
-        from graphrec.loading.pages import url_rules
+        from graphrec.ingest.logs import load_logs
+        from graphrec.ingest.pages import url_rules
         from graphrec.readers.logs import read_logs
 
         files = several(paths, "paths")
@@ -96,7 +96,7 @@ class Loads(Handle):
 
     def load_site(self, folder: FilePath, *, host: str | None = None, dry_run: bool = False) -> LoadReport:
         """Load a folder of HTML: each page's title, main text and links."""
-        from graphrec.loading.pages import load_site, url_rules
+        from graphrec.ingest.pages import load_site, url_rules
         from graphrec.readers.site import read_site
 
         with self._write(_task("site", folder), dry_run) as store:
@@ -113,7 +113,7 @@ class Loads(Handle):
         **options: Any,
     ) -> LoadReport:
         """Load url[, title][, text][, links][, categories][, size]."""
-        from graphrec.loading.pages import load_pages, url_rules
+        from graphrec.ingest.pages import load_pages, url_rules
         from graphrec.readers.entries import read_pages
 
         entries = read_pages(
@@ -130,7 +130,7 @@ class Loads(Handle):
         With times, a stored session gains its new events. Without, one that is stored with other events is an
         error, unless `existing` is "append" or "replace".
         """
-        from graphrec.loading.events import load_events
+        from graphrec.ingest.events import load_events
         from graphrec.readers.rows import read_events
 
         rows = read_events(source, named(TableOptions, options))

@@ -64,7 +64,7 @@ def killer(client):
 
 @pytest.mark.parametrize("model", ["default", "htcf", "two-layer"])
 def test_a_cluster_builds_the_same_graph_though_a_worker_dies(g, client, killer, model, monkeypatch):
-    monkeypatch.setattr("graphrec.ratings.htcf_fit._ALL_PAIRS_UP_TO", 0)
+    monkeypatch.setattr("graphrec.models.htcf.edges._ALL_PAIRS_UP_TO", 0)
     g.build(model)
     expected = contents(g)
     client.wait_for_workers(2)

@@ -36,7 +36,7 @@ OPERATIONS = {
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["pandas", "pytest", "neo4j", "grafeo", "scipy.linalg", "graphrec.kernels", "conftest"]
+    ["pandas", "pytest", "neo4j", "grafeo", "scipy.linalg", "graphrec.compute.kernels", "conftest"]
 )
 
 

@@ -11,13 +11,13 @@ import pandas as pd
 import sets
 
 import graphrec
-from graphrec.blocks import one_blas_thread
+from graphrec.compute.blocks import one_blas_thread
 
 
 def similarity(path):
-    from graphrec.arrays import offsets
+    from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
+    from graphrec.data.arrays import offsets
     from graphrec.ratings.data import Histories
-    from graphrec.ratings.similarity import centre, deviations, most_similar
 
     rows = pd.read_parquet(path)
     users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0].astype(np.int32)
@@ -95,7 +95,7 @@ def folds(sweep=""):
 def next_page(contender):
     from vstan import Vstan
 
-    from graphrec.answers.current import page_side
+    from graphrec.recommend.current import page_side
     from graphrec.web.data import Sessions
 
     g = graphrec.open()
@@ -122,10 +122,10 @@ def next_page(contender):
 
 
 def parse(path):
-    from graphrec.loading.logs import session_starts
+    from graphrec.data.urls import UrlRules
+    from graphrec.ingest.logs import session_starts
     from graphrec.readers.log_options import LogOptions
     from graphrec.readers.logs import read_logs
-    from graphrec.urls import UrlRules
 
     def sessions():
         views = read_logs([path], UrlRules(), LogOptions()).views
@@ -188,7 +188,7 @@ def stages(path, items, address):
 
 
 def arrays(path, items):
-    from graphrec.arrays import offsets
+    from graphrec.data.arrays import offsets
     from graphrec.ratings.data import Histories
 
     g, rows = graphrec.open(), pd.read_parquet(path, read_dictionary=["user", "item"])
@@ -213,9 +213,9 @@ def models_alone(path, items):
 
 def block_costs(path, items):
     """One core's seconds for the work that a cluster shares out."""
-    from graphrec.ratings.joint import Covariance
+    from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
+    from graphrec.models.ratings.process import Covariance
     from graphrec.ratings.sequence_edges import sequence_edges
-    from graphrec.ratings.similarity import centre, deviations, most_similar
 
     os.environ["GRAPHREC_THREADS"] = "1"
     histories, structure = arrays(path, items)

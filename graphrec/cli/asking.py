@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 import graphrec
-from graphrec.answers.question import typed_history
 from graphrec.cli.options import (
     DEFAULT_DB,
     As,
@@ -21,8 +20,9 @@ from graphrec.cli.options import (
     text,
 )
 from graphrec.cli.output import show, show_frame
+from graphrec.compute.kernels import interpreted
 from graphrec.errors import InputError
-from graphrec.kernels import interpreted
+from graphrec.recommend.question import typed_history
 
 _FILTERS, _SHORT_LIST = "Filters", 100
 Category = Annotated[

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphrec.arrays import Mask
+from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
 from graphrec.evaluation.item_tasks import Lists, RankingTask, RatingsTask
 from graphrec.evaluation.metrics import Measures, pooled

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from graphrec import models
-from graphrec.arrays import Floats, Mask, Ranking
+from graphrec.compute.kernels import empty_lists
+from graphrec.data.arrays import Floats, Mask, Ranking
 from graphrec.errors import InputError
 from graphrec.evaluation.metrics import Mean, Measures, Truth, list_shares, ranking_metrics
 from graphrec.evaluation.splits import Units
-from graphrec.fallback import MODEL, Evidence, Fallback
-from graphrec.kernels import empty_lists
+from graphrec.models.htcf.edges import time_span
+from graphrec.models.htcf.predictor import Training, predict_under
+from graphrec.models.htcf.user_based import predict_by_users
 from graphrec.ratings.data import Histories
-from graphrec.ratings.htcf import Training, predict_under
-from graphrec.ratings.htcf_fit import time_span
 from graphrec.ratings.scale import likings, rating_scale
-from graphrec.ratings.user_based import predict_by_users
 from graphrec.readers.options import TableOptions
 from graphrec.readers.pairs import read_pairs
+from graphrec.recommend.fallback import MODEL, Evidence, Fallback
 from graphrec.store.facts import Facts
 
 _LIKED = 0.75
@@ -28,7 +28,7 @@ _LIKED = 0.75
 
 _USER_BASED = models.Method(
     "ubcf",
-    "ratings.htcf",
+    "models.htcf.predictor",
     "HtcfSettings",
     "",
     (),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, Mask, owners
+from graphrec.data.arrays import Floats, Ints, Mask, owners
 
 _NORMAL_95 = 1.96
 

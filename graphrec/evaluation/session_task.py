@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from graphrec import models
-from graphrec.arrays import Ints, Mask, Ranking, spans
+from graphrec.data.arrays import Ints, Mask, Ranking, spans
 from graphrec.errors import InputError
 from graphrec.evaluation.item_tasks import Lists
 from graphrec.evaluation.metrics import Mean, Measures, Truth, list_shares, ranking_metrics
 from graphrec.evaluation.splits import Units
-from graphrec.fallback import MODEL, Evidence, Fallback
+from graphrec.models.baselines import Markov, NavigationGraph, Popularity
+from graphrec.models.two_layer.model import MODES
 from graphrec.readers.options import TableOptions
 from graphrec.readers.rows import read_events
+from graphrec.recommend.fallback import MODEL, Evidence, Fallback
 from graphrec.store.facts import Facts
 from graphrec.web.data import Sessions, Site
-from graphrec.web.two_layer import MODES
-from graphrec.web.yardsticks import Markov, NavigationGraph, Popularity
 
 _LONGEST = 200
 """Views of a held-out session that count. Its queries grow with the square of its length."""

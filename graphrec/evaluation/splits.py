@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, Mask
+from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.errors import InputError
 
 

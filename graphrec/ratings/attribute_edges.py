@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Mask, distinct, offsets
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, distinct, offsets
 from graphrec.ratings.data import Structure
 
 _CANDIDATES = 16

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
+from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
 
 
 @dataclass(frozen=True)

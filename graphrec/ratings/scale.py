@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.arrays import Floats
+from graphrec.data.arrays import Floats
 
 
 def rating_scale(ratings: Floats) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, offsets
-from graphrec.blocks import map_blocks
-from graphrec.kernels import empty_lists, kernel, offer
+from graphrec.compute.blocks import map_blocks
+from graphrec.compute.kernels import empty_lists, kernel, offer
+from graphrec.data.arrays import Edges, Floats, Ints, offsets
 from graphrec.ratings.data import Histories
 
 _WINDOW = 30

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from graphrec.arrays import Edges, Floats, Ints
+from graphrec.data.arrays import Edges, Floats, Ints
 from graphrec.ratings.data import Histories
 from graphrec.ratings.sequence_edges import in_units
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, largest, offsets
-from graphrec.blocks import map_blocks
+from graphrec.compute.blocks import map_blocks
+from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, largest, offsets
 from graphrec.errors import InputError
 from graphrec.ratings.attribute_edges import newcomer_edges
 from graphrec.ratings.data import Histories, Structure

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from graphrec.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints
 
 _CAUTION = 10.0
 _FACTORS = (0.1, 0.4, 0.7, 1.4, 2.5)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Mask, Weights, distinct
-from graphrec.blocks import map_blocks
+from graphrec.compute.blocks import map_blocks
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, Weights, distinct
 from graphrec.ratings import walk_vectors
 from graphrec.ratings.attribute_edges import attribute_edges
 from graphrec.ratings.data import Histories, Structure

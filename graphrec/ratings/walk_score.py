@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, Mask, Ranking
-from graphrec.kernels import empty_lists, kernel, offer
+from graphrec.compute.kernels import empty_lists, kernel, offer
+from graphrec.data.arrays import Floats, Ints, Mask, Ranking
 from graphrec.ratings.data import Histories
 from graphrec.ratings.scale import likings
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from graphrec.arrays import Floats, Ints
-from graphrec.blocks import one_blas_thread
-from graphrec.progress import track
+from graphrec.compute.blocks import one_blas_thread
+from graphrec.compute.progress import track
+from graphrec.data.arrays import Floats, Ints
 from graphrec.ratings.data import Histories
 from graphrec.ratings.taste_edges import most_taken
 from graphrec.ratings.walk_score import HISTORY_ROWS, SPANS, approval, pulls, worth

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.ids import as_id
 
 type Column = pa.ChunkedArray
 type Floats = NDArray[np.float64]

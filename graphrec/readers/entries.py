@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from graphrec import limits
+from graphrec.data.ids import as_id, as_text
 from graphrec.errors import InputError
-from graphrec.ids import as_id, as_text
 from graphrec.readers.cells import Mask
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import Layout, find_column

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphrec import limits
-from graphrec.blocks import threads
+from graphrec.compute.blocks import threads
+from graphrec.compute.progress import track
 from graphrec.errors import InputError
-from graphrec.progress import track
 from graphrec.readers.cells import Floats, matches, to_numbers
 from graphrec.readers.log_formats import FORMAT_OPTION, Fields, Format, chosen_format, w3c_format
 from graphrec.readers.log_options import LogOptions

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphrec.data.urls import UrlRules, host_name, link_id, page_id, path_id
 from graphrec.errors import InputError
 from graphrec.limits import ID_BYTES
 from graphrec.readers.clean import Tally
 from graphrec.readers.log_lines import MISSING, ROBOTS, TEXTS, VIEW, read_lines
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import option
-from graphrec.urls import UrlRules, host_name, link_id, page_id, path_id
 
 _ADDRESS = re.compile(
     r'(?:^|[\s",=])((?:\d{1,3}\.){3}\d{1,3}(?::\d+)?|\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(?:\]:\d+|\])?)', re.I

@@ -9,10 +9,10 @@ import pandas as pd
 from selectolax.lexbor import LexborHTMLParser
 
 from graphrec import limits
+from graphrec.compute.progress import track
+from graphrec.data.urls import UrlRules, link_id, path_id
 from graphrec.errors import InputError
-from graphrec.progress import track
 from graphrec.readers.clean import Entries, Tally
-from graphrec.urls import UrlRules, link_id, path_id
 
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
 _NOT_CONTENT = (

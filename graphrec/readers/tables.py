@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.ids import as_id
 from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_ids, to_numbers
 from graphrec.readers.clean import Tally
 from graphrec.readers.columns import Layout, find_roles

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
-from graphrec.answers.question import typed_history
 from graphrec.errors import InputError
+from graphrec.recommend.question import typed_history
 
 MOST_RESULTS = 1000
 MOST_ENTRIES = 10_000

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from graphrec.answers.results import Recommendations
-from graphrec.answers.side import Side
 from graphrec.errors import InputError, NotBuiltError
+from graphrec.recommend.results import Recommendations
+from graphrec.recommend.side import Side
 from graphrec.server.replica import Replica
 
 type Json = dict[str, Any]

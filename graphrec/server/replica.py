@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from graphrec.answers.current import item_side, page_side
-from graphrec.answers.items import ItemSide
-from graphrec.answers.pages import PageSide
+from graphrec.api import Graph
 from graphrec.errors import NotBuiltError
-from graphrec.graph import Graph
+from graphrec.recommend.current import item_side, page_side
+from graphrec.recommend.items import ItemSide
+from graphrec.recommend.pages import PageSide
 from graphrec.store.builds import current_builds
 from graphrec.store.connect import connect
 from graphrec.store.embedded import Embedded

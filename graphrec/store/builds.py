@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Weights, distinct
+from graphrec.data.arrays import Edges, Floats, Ints, Weights, distinct
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.connection import Statement, identifier, query, setting
 from graphrec.store.ids import Ids, floats

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphrec.arrays import Edges, Ints, Mask, offsets
+from graphrec.data.arrays import Edges, Ints, Mask, offsets
 from graphrec.errors import InputError
 from graphrec.store.ids import Ids
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, SUBCATEGORY_OF, Relation

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from graphrec.arrays import Floats
+from graphrec.data.arrays import Floats
 from graphrec.ratings.data import Histories
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.histories import read_histories

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, offsets
+from graphrec.data.arrays import Floats, Ints, offsets
 from graphrec.ratings.data import Histories
 from graphrec.store.ids import Ids, floats
 from graphrec.store.schema import RATED

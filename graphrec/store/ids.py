@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
+from graphrec.data.urls import looks_secret
 from graphrec.errors import InputError
 from graphrec.store.store import Store
-from graphrec.urls import looks_secret
 
 MIN_VISITORS = 3
 

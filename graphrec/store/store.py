@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphrec.arrays import Ints
+from graphrec.compute.progress import track
+from graphrec.data.arrays import Ints
 from graphrec.errors import DatabaseError
-from graphrec.progress import track
 from graphrec.store.connection import Connection, Statement, deleting_edges, identifier, query, setting
 from graphrec.store.ids import Ids
 from graphrec.store.schema import Relation, marked

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, offsets, owners, spans
-from graphrec.progress import track
+from graphrec.compute.progress import track
+from graphrec.data.arrays import Edges, Floats, Ints, offsets, owners, spans
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.ids import floats
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Mask, offsets
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, offsets
+from graphrec.data.urls import url_path
 from graphrec.store.builds import read_edges
 from graphrec.store.catalogue import Catalogue
 from graphrec.store.ids import Ids, floats
 from graphrec.store.schema import LINKS_TO, VISITED
 from graphrec.store.store import Store
-from graphrec.urls import url_path
 from graphrec.web.data import Sessions, Site
 
 

@@ -5,12 +5,12 @@ from numbers import Integral
 
 import numpy as np
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, distinct, largest
-from graphrec.blocks import map_blocks
+from graphrec.compute.blocks import map_blocks
+from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights, distinct, largest
 from graphrec.errors import InputError
+from graphrec.models.two_layer.page_layer import page_edges, with_new_pages
 from graphrec.web.data import Sessions, Site
 from graphrec.web.evidence import COLUMNS, MEMORY, Walker
-from graphrec.web.page_similarity import page_edges, with_new_pages
 from graphrec.web.rows import Rows, stacked
 from graphrec.web.scorer import Scorer
 from graphrec.web.signals import INPUTS, Signals, signals

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints
 from graphrec.web.rows import Rows
 
 _WORD = re.compile(r"\w+")

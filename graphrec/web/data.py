@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from graphrec.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
+from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
 
 
 @dataclass(frozen=True)

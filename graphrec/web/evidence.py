@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, Mask
-from graphrec.kernels import kernel, summing_kernel
+from graphrec.compute.kernels import kernel, summing_kernel
+from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.web.signals import (
     BRANCH,
     CONTEXT,

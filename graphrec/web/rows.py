@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
-from graphrec.blocks import map_blocks
-from graphrec.kernels import empty_lists, kernel, offer
+from graphrec.compute.blocks import map_blocks
+from graphrec.compute.kernels import empty_lists, kernel, offer
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, Ranking, offsets, owners, spans
 from graphrec.web.data import Sessions
 
 

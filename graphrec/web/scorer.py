@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints
-from graphrec.kernels import summing_kernel
+from graphrec.compute.kernels import summing_kernel
+from graphrec.data.arrays import Floats, Ints
 from graphrec.web.signals import INPUTS
 
 UNITS = 32

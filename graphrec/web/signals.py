@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints, Weights, offsets
+from graphrec.data.arrays import Floats, Ints, Weights, offsets
+from graphrec.models.two_layer.topic import Hierarchy
 from graphrec.web.data import Sessions, Site
-from graphrec.web.hierarchy import Hierarchy
 from graphrec.web.rows import Rows, sorting
 from graphrec.web.usage import strongest_moves
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints
 from graphrec.web.scorer import UNITS, Scorer
 from graphrec.web.signals import INPUTS, SITUATION
 

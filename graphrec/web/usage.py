@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphrec.arrays import Edges, Floats, Weights
-from graphrec.blocks import map_blocks
+from graphrec.compute.blocks import map_blocks
+from graphrec.data.arrays import Edges, Floats, Weights
+from graphrec.models.two_layer.page_layer import joined
 from graphrec.web.data import Sessions
-from graphrec.web.page_similarity import joined
 from graphrec.web.rows import Rows
 
 _GAP = 8

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import graphrec
 from graphrec import sample
-from graphrec.answers.current import item_side
-from graphrec.arrays import Edges
-from graphrec.kernels import interpreted
+from graphrec.compute.kernels import interpreted
+from graphrec.data.arrays import Edges
+from graphrec.models.ratings.process import PARTS, Covariance, Neighbours, terms
+from graphrec.models.ratings.solver import MOOD_SECONDS, PRIOR_ROWS
 from graphrec.ratings.data import Histories
-from graphrec.ratings.joint import PARTS, Covariance, Neighbours, terms
-from graphrec.ratings.joint_solve import MOOD_SECONDS, PRIOR_ROWS
+from graphrec.recommend.current import item_side
 
 
 @pytest.fixture(scope="module")

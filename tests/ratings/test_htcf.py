@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_structure import PlainStructure
 
-from graphrec.arrays import offsets
-from graphrec.ratings import htcf_fit, neighbours
+from graphrec.compute.adjusted_cosine import centre, deviations, most_similar, similarity_rows
+from graphrec.data.arrays import offsets
+from graphrec.models.htcf.formulas import ages, structure_similarity, time_weights
+from graphrec.models.htcf.predictor import HtcfPredictor, HtcfSettings, Training
+from graphrec.models.htcf.user_based import predict_by_users
+from graphrec.models.htcf import edges as htcf_fit
+from graphrec.models.htcf import neighbours
 from graphrec.ratings.data import Histories
-from graphrec.ratings.formulas import ages, structure_similarity, time_weights
-from graphrec.ratings.htcf import HtcfPredictor, HtcfSettings, Training
-from graphrec.ratings.similarity import centre, deviations, most_similar, similarity_rows
-from graphrec.ratings.user_based import predict_by_users
 
 
 def generated(seed, users, items, density, stars=False):

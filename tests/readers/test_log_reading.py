@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphrec import InputError, limits
+from graphrec.data.urls import UrlRules
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.logs import read_logs
-from graphrec.urls import UrlRules
 
 ANN, STAMP = "192.0.2.1", "16/Jun/2025:12:00:00 +0000"
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphrec import InputError
+from graphrec.data.urls import UrlRules, link_id, looks_secret, page_id, url_path
 from graphrec.readers.site import read_site
-from graphrec.urls import UrlRules, link_id, looks_secret, page_id, url_path
 
 RULES = UrlRules("site.example", ("shop.example",), ("p",))
 URLS = st.lists(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.arrays import Edges
+from graphrec.data.arrays import Edges
 from graphrec.web.data import Sessions, Site
 
 

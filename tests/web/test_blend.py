@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from web.sites import generated, sessions_of, site_of
 
+from graphrec.models.two_layer.page_layer import page_edges
 from graphrec.web import blend
 from graphrec.web.blend import Blend, BlendSettings
 from graphrec.web.evidence import COLUMNS, Walker
-from graphrec.web.page_similarity import page_edges
 from graphrec.web.scorer import UNITS, Scorer
 from graphrec.web.signals import INPUTS, signals
 from graphrec.web.usage import learn_usage

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from web.sites import generated, sessions_of, site_of
 
+from graphrec.models.two_layer.page_layer import page_edges, page_similarity
+from graphrec.models.two_layer.page_weights import stays, view_weights
+from graphrec.models.two_layer.paths import Links
+from graphrec.models.two_layer.session_layer import SessionLayer, edit_distance
+from graphrec.models.two_layer.topic import Hierarchy
 from graphrec.web.content import content_similarity, tf_idf
-from graphrec.web.hierarchy import Hierarchy
-from graphrec.web.links import Links
-from graphrec.web.page_similarity import page_edges, page_similarity
-from graphrec.web.page_weights import stays, view_weights
 from graphrec.web.rows import Rows
-from graphrec.web.session_similarity import SessionLayer, edit_distance
 
 
 def all_pairs(count):

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from web.sites import generated, sessions_of, site_of
 
 from graphrec.errors import InputError
-from graphrec.web import blend, two_layer
+from graphrec.models.baselines import Markov, NavigationGraph, Popularity
+from graphrec.models.two_layer.model import MODES, TwoLayer, TwoLayerSettings
+from graphrec.models.two_layer import model as two_layer
+from graphrec.web import blend
 from graphrec.web.blend import Blend, BlendSettings
-from graphrec.web.two_layer import MODES, TwoLayer, TwoLayerSettings
-from graphrec.web.yardsticks import Markov, NavigationGraph, Popularity
 
 VISITS, SITE = generated()
 SESSIONS = sessions_of(VISITS)

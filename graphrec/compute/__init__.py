@@ -1,0 +1,1 @@
+"""Kernels, and the blocks that they run in."""

@@ -1,0 +1,104 @@
+"""Runs a pure function over blocks of rows, on this machine's threads or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from graphrec.compute.progress import track
+from graphrec.errors import GraphrecError
+
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+def threads() -> int:
+    """The cores that this process may use, or `GRAPHREC_THREADS`."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("GRAPHREC_THREADS") or usable or 1)
+
+
+def workers() -> int:
+    """How many blocks can run at once."""
+    client = _cluster.get()
+    return max(2, sum(client.nthreads().values())) if client else threads()
+
+
+def map_blocks[T](
+    function: Callable[..., T], count: int, size: int, *shared: object, label: str = ""
+) -> Iterator[T]:
+    """Yield `function(start, stop, *shared)` for each block of `size` among `count` rows, in order.
+
+    The function is defined at module level, changes none of its arguments, and returns its result. Blocks
+    do not depend on the number of workers, so results do not either.
+    """
+    bounds = [(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+    if len(bounds) == 1:
+        yield function(*bounds[0], *shared)
+    elif client := _cluster.get():
+        yield from track(_on_cluster(client, function, bounds, shared), label, len(bounds))
+    else:
+        with one_blas_thread():
+            pool = ThreadPoolExecutor(threads())
+            try:
+                yield from track(
+                    pool.map(lambda block: function(*block, *shared), bounds), label, len(bounds)
+                )
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def one_blas_thread() -> Any:
+    """A context for small products, and for those made from several threads, which BLAS's own threads slow."""
+    return _blas().limit(limits=1)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (scipy has a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Send blocks to the Dask scheduler at this address while the context lasts."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except ImportError:
+        raise GraphrecError("A scheduler needs the `dask` extra: pip install '.[dask]'") from None
+    except (OSError, ValueError) as error:
+        raise GraphrecError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+        client.close()
+
+
+def _on_cluster[T](
+    client: Any, function: Callable[..., T], bounds: list[tuple[int, int]], shared: tuple[object, ...]
+) -> Iterator[T]:
+    # Scattered data dies with its worker; a task's result is made again from the scheduler's copy.
+    work = client.submit(_Work, function, shared, pure=False)
+    futures = client.map(_Work.run, [work] * len(bounds), bounds, pure=False)
+    while futures:
+        yield futures.pop(0).result()
+
+
+class _Work:
+    def __init__(self, function: Callable[..., Any], shared: tuple[object, ...]) -> None:
+        self.function, self.shared = function, shared
+
+    def run(self, block: tuple[int, int]) -> Any:
+        with one_blas_thread():
+            return self.function(*block, *self.shared)

@@ -1,0 +1,1 @@
+"""All that the store and the models exchange."""

@@ -1,0 +1,117 @@
+"""Stores items or pages, with their categories, attributes and links."""
+
+import numpy as np
+import pandas as pd
+
+from graphrec.data.urls import url_path
+from graphrec.ingest.report import LoadReport, with_reason
+from graphrec.ingest.stored import Difference, pairs, stored_edges
+from graphrec.readers.clean import Entries, Tally
+from graphrec.store.connection import setting
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF
+from graphrec.store.store import Store, batches, listed
+
+type CategoryPath = tuple[str, ...]
+
+
+def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> LoadReport:
+    """Replace the columns that were supplied, and keep the rest."""
+    table = entries.table.assign(listed=True) if label == "Page" else entries.table
+    ids = table["id"].tolist()
+    columns = {str(name): table[name].to_numpy(object) for name in table.columns.drop("id")}
+    stored = store.nodes(label, list(columns), ids).to_pandas().set_index("id").reindex(ids)
+    known = stored["handle"].notna().to_numpy()
+    changed = np.zeros(len(ids), bool)
+    for name, column in columns.items():
+        before = stored[name].to_numpy(object)
+        changed |= known & (before != column) & ~(pd.isna(before) & pd.isna(column))
+
+    edges = []
+    categories = (
+        _with_url_categories(store, ids, entries.categories) if label == "Page" else entries.categories
+    )
+    if categories is not None:
+        wanted = pairs(categories["id"], map(category_id, categories["path"]))
+        sources = ids if entries.categories is not None else wanted["source"].tolist()
+        edges.append(Difference(IN_CATEGORY[label], wanted, stored_edges(store, IN_CATEGORY[label], sources)))
+    if (attributes := entries.attributes) is not None:
+        attributes = attributes.assign(
+            target=list(map(attribute_id, attributes["kind"], attributes["value"]))
+        )
+        held = stored_edges(store, HAS_ATTRIBUTE, ids)
+        supplied = held["target"].str.startswith(tuple(attribute_id(kind, "") for kind in entries.kinds))
+        edges.append(Difference(HAS_ATTRIBUTE, pairs(attributes["id"], attributes["target"]), held[supplied]))
+    if (links := entries.links) is not None:
+        edges.append(
+            Difference(LINKS_TO, pairs(links["id"], links["target"]), stored_edges(store, LINKS_TO, ids))
+        )
+
+    if not dry_run:
+        store.add_nodes(label, ids, **columns)
+        for some in (np.flatnonzero(changed)[rows] for rows in batches(int(changed.sum()))):
+            store.touch(label)
+            store.connection.write([setting(label, [ids[row] for row in some], listed(columns, some))])
+        if categories is not None:
+            _add_categories(store, set(categories["path"]))
+        if attributes is not None:
+            distinct = attributes.drop_duplicates("target")
+            store.add_nodes(
+                "Attribute", distinct["target"].tolist(), kind=distinct["kind"], value=distinct["value"]
+            )
+        for difference in edges:
+            difference.write(store)
+
+    for difference in edges:
+        changed |= known & table["id"].isin(difference.sources).to_numpy()
+    merged = entries.tally.read - sum(entries.tally.skipped.values()) - len(ids)
+    reasons = with_reason(
+        entries.tally.skipped, f"merged with another row of the same {label.lower()}", merged
+    )
+    counts = int((~known).sum()), int(changed.sum()), int((known & ~changed).sum())
+    return LoadReport(
+        f"{label.lower()}s", entries.tally.read, *counts, reasons, entries.tally.examples, dry_run
+    )
+
+
+def add_pages(store: Store, ids: list[str], public: bool) -> None:
+    """Make sure that pages exist, each in a category. `public` vouches for them, which a raw log cannot."""
+    if public:
+        load_entries(store, "Page", Entries(pd.DataFrame({"id": ids}), Tally(len(ids))), dry_run=False)
+    else:
+        store.add_nodes("Page", ids)
+        categories = _with_url_categories(store, ids, None)
+        _add_categories(store, set(categories["path"]))
+        wanted = pairs(categories["id"], map(category_id, categories["path"]))
+        Difference(IN_CATEGORY["Page"], wanted, wanted[:0]).write(store)
+
+
+def category_id(path: CategoryPath) -> str:
+    """Names joined by slashes. A URL's folders start with an empty name, so their ids start with a slash."""
+    return "/".join(name.replace("\\", "\\\\").replace("/", "\\/") for name in path)
+
+
+def attribute_id(kind: str, value: str) -> str:
+    return kind.replace("\\", "\\\\").replace(":", "\\:") + ":" + value
+
+
+def _with_url_categories(store: Store, ids: list[str], given: pd.DataFrame | None) -> pd.DataFrame:
+    """A page that would be left with no category goes into that of its URL's folder."""
+    nested = {id: ("", *path[:-1]) for id in ids if len(path := url_path(id)) > 1}
+    placed = (
+        stored_edges(store, IN_CATEGORY["Page"], list(nested))["source"] if given is None else given["id"]
+    )
+    rest = sorted(nested.keys() - set(placed))
+    own = pd.DataFrame(
+        {"id": pd.array(rest, "str"), "path": pd.Series([nested[id] for id in rest], dtype=object)}
+    )
+    return pd.concat([given, own], ignore_index=True)
+
+
+def _add_categories(store: Store, paths: set[CategoryPath]) -> None:
+    every = sorted({path[:depth] for path in paths for depth in range(1, len(path) + 1)} - {("",)})
+    store.add_nodes("Category", list(map(category_id, every)), name=[path[-1] for path in every])
+    below = [path for path in every if any(path[:-1])]
+    wanted = pairs(map(category_id, below), (category_id(path[:-1]) for path in below))
+    Difference(SUBCATEGORY_OF, wanted, stored_edges(store, SUBCATEGORY_OF, wanted["source"].tolist())).write(
+        store
+    )

@@ -1,0 +1,1 @@
+"""The default rating model: a Gaussian process for each user."""

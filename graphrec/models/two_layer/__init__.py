@@ -1,0 +1,1 @@
+"""The two-layer graph of pages and sessions (Doustdar et al.)."""
