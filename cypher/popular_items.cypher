@@ -1,5 +1,5 @@
-// The twenty items that were taken most often, with their mean rating.
-MATCH (:GraphrecUser)-[rated:RATED]->(item:GraphrecItem)
-RETURN item.id AS item, item.title AS title, count(rated) AS taken, avg(rated.rating) AS rating
+// The twenty items that were rated, chosen or bought most often, with their mean rating.
+MATCH ()-[took:RATED|BOUGHT]->(item:GraphrecItem)
+RETURN item.id AS item, item.title AS title, count(took) AS taken, avg(took.rating) AS rating
 ORDER BY taken DESC, item
 LIMIT 20

@@ -1,10 +1,13 @@
-// Ten items for a user, along the stored edges from the items that they liked.
+// Ten items for a user, along the stored edges from the items that they liked or bought.
 // $user: an id. It is a plain one-step walk, so its list is close to `recommend`'s but not the same.
 MATCH (model:GraphrecModel {id: 'Item'})
-MATCH (user:GraphrecUser {id: $user})-[rated:RATED]->(seen:GraphrecItem)
-WITH model.build AS build, user, collect(seen.id) AS history, avg(rated.rating) AS usual
-MATCH (user)-[rated:RATED]->(liked:GraphrecItem)
-WHERE rated.rating IS NULL OR rated.rating >= usual
+MATCH (:GraphrecUser {id: $user})-[:STARTED*0..1]->(holder)
+MATCH (holder)-[took:RATED|BOUGHT|LIKED|DISLIKED]->(seen:GraphrecItem)
+WITH model.build AS build, collect(seen.id) AS history, avg(took.rating) AS usual
+MATCH (:GraphrecUser {id: $user})-[:STARTED*0..1]->(holder)
+MATCH (holder)-[took:RATED|BOUGHT|LIKED]->(liked:GraphrecItem)
+WHERE took.rating IS NULL OR took.rating >= usual
+WITH DISTINCT build, history, liked
 MATCH (liked)-[edge:SIMILAR_TO]->(item:GraphrecItem)
 WHERE edge.build = build AND NOT item.id IN history
 WITH item, liked, edge.weight AS weight

@@ -1,6 +1,6 @@
 """The Python API: one handle, and a few verbs.
 
-What only some verbs need is imported inside them, so that a single query from the shell starts quickly.
+What only some verbs need is imported inside them, so that each command of the shell starts quickly.
 """
 
 import hashlib
@@ -13,14 +13,14 @@ from graphrec.compute.blocks import cluster
 from graphrec.data.ids import as_id
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
-from graphrec.loads import FilePath, Loads, named
+from graphrec.ingest.loads import FilePath, Loads, named
 from graphrec.readers.options import TableOptions
-from graphrec.recommend.current import item_side, page_side
-from graphrec.recommend.question import Wanted, several
+from graphrec.recommend.question import Asker, Wanted, moment, several
 from graphrec.recommend.results import Prediction, Recommendations
 from graphrec.store.connect import connect
 from graphrec.store.connection import query, query_names
-from graphrec.store.facts import RATINGS, WEB, Facts
+from graphrec.store.facts import Facts
+from graphrec.store.schema import FACT_COUNTERS, order_node
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -30,9 +30,11 @@ if TYPE_CHECKING:
     from graphrec.ingest.forgetting import ForgetReport
     from graphrec.readers.tables import Source
     from graphrec.recommend.building import BuildReport
+    from graphrec.recommend.recommender import Recommender
 
 type Id = str | int | float
 type SomeIds = Id | Iterable[Id]
+type Time = float | str | datetime
 
 
 def open(
@@ -53,12 +55,14 @@ class Graph(Loads):
         self,
         model: str = "default",
         *,
+        target: str | Sequence[str] | None = None,
         exclude: str | Sequence[str] = (),
         scheduler: str | None = None,
         **settings: Any,
     ) -> "BuildReport":
         """Fit a model to whatever is loaded, and replace the last one on that side of the graph, all at once.
 
+        `target` names the events that lists aim at, for this build and later ones; an empty list means the usual.
         `exclude` adds patterns of pages to keep private. `scheduler` is the address of a Dask scheduler.
         """
         from graphrec.recommend.building import build
@@ -68,7 +72,7 @@ class Graph(Loads):
             if exclude:
                 with store.writing("exclude"):
                     keep_patterns(store, several(exclude, "exclude"))
-            return build(self._facts, model, settings)
+            return build(self._facts, model, None if target is None else several(target, "target"), settings)
 
     def recommend(
         self,
@@ -77,6 +81,7 @@ class Graph(Loads):
         *,
         history: Mapping[Any, float | None] | Iterable[Id] | None = None,
         session: SomeIds | None = None,
+        time: Time | None = None,
         category: str | Iterable[str] | None = None,
         allow: SomeIds | None = None,
         deny: SomeIds | None = None,
@@ -85,30 +90,28 @@ class Graph(Loads):
         mode: str | None = None,
         window: int | None = None,
     ) -> Recommendations:
-        """The best n items for a stored `user`, a `history`, or both; or the next pages for a `session`.
+        """The best n items or pages for a stored `user`, a `history` and a live `session`, in any combination.
 
-        A history is oldest first: items with their ratings, or a list of liked ones. `category`, `allow` and
-        `deny` filter before the cut to n. `repeats` lets in what was already seen. `diversity`, from 0 to 1,
-        trades score for variety. `mode` and `window` steer the two-layer model.
+        A history is oldest first: items with their ratings, or a list of liked ones. `time` is when the list is
+        wanted, if not at the graph's latest time. `category`, `allow` and `deny` filter before the cut to n.
+        `repeats` lets in what was already taken. `diversity`, from 0 to 1, trades score for variety. `mode` and
+        `window` steer the two-layer model.
         """
-        wanted = Wanted(n, category, allow, deny, repeats, diversity)
-        walk = {name: value for name, value in (("mode", mode), ("window", window)) if value is not None}
-        if (session is None) == (user is None and history is None):
-            raise InputError("Give a user or a history to get items, or a session to get the next page.")
-        if session is not None:
-            visit = several(session, "session")
-            return self._read(lambda facts: page_side(facts).recommend(visit, wanted, walk))
-        if walk:
-            raise InputError(f"{next(iter(walk))} applies to a session, not to a user or a history.")
-        return self._read(
-            lambda facts: (side := item_side(facts)).recommend(side.history(user, history), wanted)
+        wanted, asker = (
+            Wanted(n, category, allow, deny, repeats, diversity),
+            Asker.of(user, history, session, time),
         )
+        steering = {name: value for name, value in (("mode", mode), ("window", window)) if value is not None}
+        if user is None and history is None and session is None:
+            raise InputError("Say who the list is for: a user, a history, a session, or several of those.")
+        return self._read(lambda facts: _side(facts, asker).recommend(asker, wanted, steering))
 
     def recommend_many(
         self,
-        users: SomeIds | None = None,
+        users: "SomeIds | pd.DataFrame | None" = None,
         n: int = 10,
         *,
+        time: Time | None = None,
         category: str | Iterable[str] | None = None,
         allow: SomeIds | None = None,
         deny: SomeIds | None = None,
@@ -116,12 +119,14 @@ class Graph(Loads):
         diversity: float = 0,
         scheduler: str | None = None,
     ) -> "pd.DataFrame":
-        """user, item, rank, score and source for these users, or for everyone who has taken an item."""
+        """user, item, rank, score and source for some ids, for a table of user and time, or for every user."""
         from graphrec.recommend.batches import recommend_many
 
         wanted = Wanted(n, category, allow, deny, repeats, diversity)
         with cluster(scheduler):
-            return self._read(lambda facts: recommend_many(item_side(facts), users, wanted))
+            return self._read(
+                lambda facts: recommend_many(_side(facts, Asker(history=[])), users, moment(time), wanted)
+            )
 
     def similar(
         self,
@@ -134,28 +139,20 @@ class Graph(Loads):
         deny: SomeIds | None = None,
     ) -> Recommendations:
         """The n items most like an item, or the n pages most like a page."""
-        wanted = Wanted(n, category, allow, deny)
-        if _one_of(item=item, page=page)[0] == "item":
-            return self._read(lambda facts: item_side(facts).similar(item, wanted))
-        return self._read(lambda facts: page_side(facts).similar(page, wanted))
+        wanted, (kind, id) = Wanted(n, category, allow, deny), _one_of(item=item, page=page)
+        return self._read(lambda facts: _side(facts, kind.title()).similar(id, wanted))
 
     def predict(
         self,
         user: Id | None,
         item: Id,
-        time: float | str | datetime | None = None,
+        time: Time | None = None,
         *,
         history: Mapping[Any, float | None] | None = None,
     ) -> Prediction:
         """The rating that a user, or someone with this history, would give an item: a float with `.reasons`."""
-        when = float("nan")
-        if time is not None:
-            from graphrec.readers.pairs import read_time
-
-            when = read_time(time)
-        return self._read(
-            lambda facts: (side := item_side(facts)).predict(side.history(user, history), item, when)
-        )
+        asker = Asker.of(user, history, None, time)
+        return self._read(lambda facts: _side(facts, "Item").predict(asker, item))
 
     def predict_many(self, pairs: "Source | Sequence[Sequence[Any]]", **options: Any) -> "pd.DataFrame":
         """The rows of user, item[, time], with `prediction` and `prediction_source`."""
@@ -169,7 +166,7 @@ class Graph(Loads):
             pairs = pd.DataFrame(pairs, columns=["user", "item", "time"][:width], dtype=object)
         clean = read_pairs(pairs, named(TableOptions, options))  # type: ignore[arg-type]
         rows = pairs.iloc[clean.index] if isinstance(pairs, pd.DataFrame) else clean.dropna(axis=1, how="all")
-        return rows.assign(**self._read(lambda facts: predict_many(item_side(facts), clean)))
+        return rows.assign(**self._read(lambda facts: predict_many(_side(facts, "Item"), clean)))
 
     def evaluate(
         self,
@@ -224,7 +221,7 @@ class Graph(Loads):
             return self._read(lambda facts: facts.store.connection.ask(text, parameters, write=False))
         with self._write("Cypher query") as store:
             answer = store.connection.ask(text, parameters, write=True)
-            store.update(changes=store.advanced({*RATINGS, *WEB, "User"}))
+            store.update(changes=store.advanced({"User", *FACT_COUNTERS["Item"], *FACT_COUNTERS["Page"]}))
             return answer
 
     def info(self) -> dict[str, Any]:
@@ -242,23 +239,25 @@ class Graph(Loads):
         user: Id | None = None,
         *,
         visitor: str | None = None,
+        order: Id | None = None,
+        session: Id | None = None,
         item: Id | None = None,
         page: Id | None = None,
     ) -> "ForgetReport":
-        """Erase a user or a visitor (by client address) with their ratings and sessions, or an item or a page."""
+        """Erase a user or a visitor (by client address) with all that they did, or an order, a session, an item or a page."""
         from graphrec.ingest.forgetting import forget
         from graphrec.ingest.visitors import VisitorKey
 
-        kind, id = _one_of(user=user, visitor=visitor, item=item, page=page)
+        kind, id = _one_of(user=user, visitor=visitor, order=order, session=session, item=item, page=page)
         # An interrupted task stays on record, so its name holds too little of the id to tell whose it was.
         with self._write(f"forget {kind} #{hashlib.sha256(id.encode()).hexdigest()[:2]}") as store:
             if kind != "visitor":
                 label, id = self._node(kind, id)
-                return forget(store, label, [id])
+                return forget(store, kind, label, [id])
             found = (
                 store.rows("visitor_users", visitor=VisitorKey(store).address(id)) if store.state.key else []
             )
-            return forget(store, "User", [row["user"] for row in found])
+            return forget(store, "user", "User", [row["user"] for row in found])
 
     def backup(self, folder: FilePath) -> None:
         """Write the whole graph, with its builds, to a new folder of Parquet files."""
@@ -302,7 +301,15 @@ class Graph(Loads):
         write_graphml(self.to_networkx(**around), path)
 
     def _node(self, kind: str, id: str) -> tuple[str, str]:
+        if kind == "order":
+            return "Session", order_node(id)
         return kind.title(), page_id(id, UrlRules(**self._store.state.urls)) if kind == "page" else id
+
+
+def _side(facts: Facts, asked: Asker | str) -> "Recommender":
+    from graphrec.recommend.sides import recommender, side_for
+
+    return recommender(facts, asked if isinstance(asked, str) else side_for(facts, asked))
 
 
 def _one_of(**given: object) -> tuple[str, str]:

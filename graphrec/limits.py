@@ -11,8 +11,14 @@ ID_BYTES = 4096
 
 CATEGORY_DEPTH = 32
 
+EVENT_KINDS = 200
+"""Kinds of event in one table. A column with more holds ids or free text."""
+
+EVENT_CHARACTERS = 100
+"""The name of an event, past which it is cut."""
+
 SESSION_VIEWS = 10_000
-"""One session. In a log, a visitor with a longer one is a crawler."""
+"""One session or order. In a log, a visitor with a longer one is a crawler."""
 
 DECOMPRESSED_BYTES = 16 << 30
 

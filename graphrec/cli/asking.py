@@ -20,11 +20,10 @@ from graphrec.cli.options import (
     text,
 )
 from graphrec.cli.output import show, show_frame
-from graphrec.compute.kernels import interpreted
 from graphrec.errors import InputError
 from graphrec.recommend.question import typed_history
 
-_FILTERS, _SHORT_LIST = "Filters", 100
+_FILTERS = "Filters"
 Category = Annotated[
     list[str] | None, text(help="Only in or under this category. Repeatable.", panel=_FILTERS)
 ]
@@ -38,14 +37,19 @@ History = Annotated[
 def recommend(
     user: User = None,
     history: History = None,
-    session: Annotated[list[str] | None, text(help="A page of the visit. Repeat it, oldest first.")] = None,
+    session: Annotated[
+        list[str] | None, text(help="A page or an item of the live visit. Repeat it, oldest first.")
+    ] = None,
+    time: Annotated[
+        str | None, text(help="When the list is wanted, if not at the graph's latest time.")
+    ] = None,
     everyone: Annotated[bool, Option("--all", help="A list for every stored user.")] = False,
     n: Length = 10,
     category: Category = None,
     allow: Allow = None,
     deny: Deny = None,
     repeats: Annotated[
-        bool, Option("--repeats", help="Let in what was seen.", rich_help_panel=_FILTERS)
+        bool, Option("--repeats", help="Let in what was taken.", rich_help_panel=_FILTERS)
     ] = False,
     diversity: Annotated[float, Option(help="From 0 to 1: trade score for variety.")] = 0,
     mode: Annotated[str | None, text(help="Two-layer: content, collaborative or hybrid.")] = None,
@@ -55,7 +59,7 @@ def recommend(
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
-    """Recommend items for a user or a history, or the next page for a session, and say why."""
+    """Recommend items or pages for a user, a history and a live session, and say why."""
     who = given(
         user=user,
         history=typed_history(history) if history else None,
@@ -64,15 +68,16 @@ def recommend(
         window=window,
     )
     if everyone == bool(who):
-        raise InputError("Say who it is for, with one of --user, --history, --session and --all.")
-    wanted = given(n=n, category=category, allow=allow, deny=deny, repeats=repeats, diversity=diversity)
+        raise InputError("Say who it is for, with --all, or with any of --user, --history and --session.")
+    wanted = given(
+        n=n, time=time, category=category, allow=allow, deny=deny, repeats=repeats, diversity=diversity
+    )
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
         if everyone:
             show_frame(graph.recommend_many(scheduler=scheduler, **wanted), form)
         else:
-            with interpreted(session is None and n <= _SHORT_LIST):
-                results = graph.recommend(**who, **wanted)
-                show(results.COLUMNS, results.rows(), form)
+            results = graph.recommend(**who, **wanted)
+            show(results.COLUMNS, results.rows(), form)
 
 
 def similar(

@@ -49,8 +49,11 @@ def load(
     skip_bad_rows: Annotated[
         bool | None, text("--skip-bad-rows", help="And report them.", panel=_TABLES)
     ] = None,
+    unrated: Annotated[
+        list[str] | None, text(help="A value that means not rated, such as -1. Repeatable.", panel=_TABLES)
+    ] = None,
     existing: Annotated[
-        str | None, text(help="append or replace, for stored sessions with no times.", panel=_TABLES)
+        str | None, text(help="append or replace, for sessions and orders that are stored.", panel=_TABLES)
     ] = None,
     categories: Annotated[list[str] | None, text(help="The column of categories.", panel=_ITEMS)] = None,
     attributes: Annotated[list[str] | None, text(help="Columns of attributes: a,b.", panel=_ITEMS)] = None,
@@ -86,7 +89,7 @@ def load(
     options = given(
         **given(columns=assignments(_split(columns)) or None, delimiter=delimiter, decimal=decimal),
         **given(encoding=encoding, header=header, time_format=time_format, day_first=day_first, sheet=sheet),
-        **given(skip_bad_rows=skip_bad_rows, existing=existing, hierarchy=hierarchy),
+        **given(skip_bad_rows=skip_bad_rows, unrated=unrated, existing=existing, hierarchy=hierarchy),
         **given(categories=_split(categories), attributes=_split(attributes)),
         **given(
             format=log_format, proxy=proxy, host=host, keep_query=_split(keep_query), drop_query=drop_query
@@ -130,6 +133,9 @@ def build(
         float | None, text("--lambda", help="HTCF: the hierarchy's share of similarity.")
     ] = None,
     omega: Annotated[float | None, text(help="HTCF: how fast old ratings fade.")] = None,
+    target: Annotated[
+        list[str] | None, text(help="The events that lists aim at: a,b. '' for the usual.")
+    ] = None,
     settings: Settings = None,
     exclude: Exclude = None,
     scheduler: Scheduler = None,
@@ -139,8 +145,9 @@ def build(
 ) -> None:
     """Fit a model to whatever is loaded, and store its edges and weights in the graph."""
     chosen = settings_of(settings) | given(k=k, alpha=alpha, lambda_=lambda_, omega=omega)
+    aims = target and list(filter(None, _split(target) or ()))
     with graphrec.open(db, create=False, timeout=timeout) as graph:
-        report = graph.build(**given(model=model, exclude=exclude, scheduler=scheduler) | chosen)
+        report = graph.build(**given(model=model, target=aims, exclude=exclude, scheduler=scheduler) | chosen)
     if form is Format.table:
         print(report)
     else:

@@ -24,15 +24,17 @@ def info(db: Db = DEFAULT_DB, timeout: Timeout = 60, form: As = Format.table) ->
 def forget(
     user: User = None,
     visitor: Annotated[str | None, text(help="A client's address, as it was logged.")] = None,
+    order: Annotated[str | None, text(help="An order's id, as it was loaded.")] = None,
+    session: Annotated[str | None, text(help="A session's id.")] = None,
     item: Item = None,
     page: Page = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
-    """Erase a user or a visitor with their ratings and sessions, or an item or a page."""
+    """Erase a user or a visitor with all that they did, or an order, a session, an item or a page."""
     with graphrec.open(db, create=False, timeout=timeout) as graph:
-        report = graph.forget(user, visitor=visitor, item=item, page=page)
+        report = graph.forget(user, visitor=visitor, order=order, session=session, item=item, page=page)
     if form is Format.table:
         print(report)
     else:

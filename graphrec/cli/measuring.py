@@ -22,7 +22,7 @@ from graphrec.cli.options import (
 from graphrec.cli.output import show_frame, show_record
 
 Task = StrEnum("Task", "ratings ranking sessions")
-Split = Annotated[str | None, text(help="random, kfold, last or time.")]
+Split = Annotated[str | None, text(help="time, last, visit, order, random or kfold.")]
 Cutoff = Annotated[int | None, text("-n", "--n", help="The length of the lists that are measured: 10.")]
 
 
@@ -38,6 +38,8 @@ def evaluate(
     ] = None,
     share: Annotated[float | None, text(help="How much a random or time split holds out.")] = None,
     last: Annotated[int | None, text(help="How many of each user's last rows are held out.")] = None,
+    late: Annotated[int | None, text(help="How many rows before those arrive only after the build.")] = None,
+    target: Annotated[list[str] | None, text(help="The events that count as right. Repeatable.")] = None,
     at: Annotated[str | None, text(help="The point in time from which rows are held out.")] = None,
     seed: Annotated[int | None, text(help="For random splits.")] = None,
     n: Cutoff = None,
@@ -51,7 +53,17 @@ def evaluate(
     """Measure models on held-out ratings, rankings or sessions. The stored graph is not changed."""
     names = [name.strip() for each in models for name in each.split(",")] if models else None
     options = given(
-        split=split, folds=folds, test=test, share=share, last=last, at=at, seed=seed, n=n, repeats=repeats
+        split=split,
+        folds=folds,
+        test=test,
+        share=share,
+        last=last,
+        late=late,
+        target=target,
+        at=at,
+        seed=seed,
+        n=n,
+        repeats=repeats,
     )
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
         results = graph.evaluate(task.value, names, report=report, **settings_of(settings) | options)

@@ -7,8 +7,9 @@ import numpy as np
 from graphrec.compute.blocks import map_blocks, workers
 from graphrec.compute.instructions import add_products, prefetch
 from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Floats, Ints, Ranking, offsets
-from graphrec.ratings.data import Histories
+from graphrec.data.arrays import Floats, Ints, offsets
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Ranking
 
 _STEPS = 1e6
 """Similarities are rounded to millionths, so that those which are equal on paper tie here too."""
@@ -28,7 +29,7 @@ class Centred(NamedTuple):
     places: Any
 
 
-def user_means(histories: Histories) -> Floats:
+def user_means(histories: Interactions) -> Floats:
     """NaN for a user with no ratings."""
     lengths, means = np.diff(histories.starts), np.full(len(histories), np.nan)
     some = lengths > 0
@@ -38,12 +39,12 @@ def user_means(histories: Histories) -> Floats:
     return means
 
 
-def deviations(histories: Histories) -> Floats:
+def deviations(histories: Interactions) -> Floats:
     """Each rating less its user's mean."""
     return histories.ratings - np.repeat(user_means(histories).astype(np.float32), np.diff(histories.starts))
 
 
-def centre(histories: Histories, values: Floats, item_count: int) -> Centred:
+def centre(histories: Interactions, values: Floats, item_count: int) -> Centred:
     """Arrange the `deviations` for the kernels. Indexes are unsigned, which spares a test on each use."""
     items, raters, places = (np.empty(len(values), np.uint32) for _ in range(3))
     item_starts = offsets(histories.items, item_count)

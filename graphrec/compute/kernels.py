@@ -1,17 +1,13 @@
-"""How hot loops are compiled, and the selection step that they share."""
+"""How hot loops are compiled, and the selection steps that they share."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
 from typing import Any, cast
 
 import numpy as np
 
 from graphrec.data.arrays import Floats, Ints
-
-_interpreting = ContextVar("interpreting", default=False)
 
 
 class _Kernel:
@@ -29,7 +25,7 @@ class _Kernel:
         return self._compiled._numba_type_
 
     def __call__(self, *arguments: object) -> object:
-        return (self._function if _interpreting.get() else self._compiled)(*arguments)
+        return self._compiled(*arguments)
 
 
 def kernel[F: Callable[..., object]](function: F) -> F:
@@ -40,16 +36,6 @@ def kernel[F: Callable[..., object]](function: F) -> F:
 def summing_kernel[F: Callable[..., object]](function: F) -> F:
     """A `kernel` whose sums may be reordered, which lets dot products use vector instructions."""
     return cast(F, _Kernel(function, fastmath={"reassoc", "contract"}))
-
-
-@contextmanager
-def interpreted(wanted: bool = True) -> Iterator[None]:
-    """Run kernels as plain Python. For one short list, that is quicker than starting numba."""
-    token = _interpreting.set(wanted)
-    try:
-        yield
-    finally:
-        _interpreting.reset(token)
 
 
 @cache
@@ -75,7 +61,7 @@ def _numba() -> Any:
 def offer(picks: Ints, scores: Floats, pick: Any, score: Any) -> None:
     """Put a candidate into a list kept best first, if it belongs there. Equal scores go by index.
 
-    The list starts as `empty_lists` makes it. Callers save the call when `score < scores[-1]`.
+    The list starts as `Ranking.empty` makes it. Callers save the call when `score < scores[-1]`.
     """
     at = len(picks)
     while at and (score > scores[at - 1] or (score == scores[at - 1] and pick < picks[at - 1])):
@@ -86,6 +72,26 @@ def offer(picks: Ints, scores: Floats, pick: Any, score: Any) -> None:
         picks[at], scores[at] = pick, score
 
 
-def empty_lists(count: int, n: int) -> tuple[Ints, Floats]:
-    """`count` lists of length `n` for `offer` to fill."""
-    return np.full((count, n), -1, np.int32), np.full((count, n), -np.inf, np.float32)
+@kernel
+def largest(values: Floats, keys: Ints, count: int, k: int) -> Ints:
+    """The places of the k largest of the first `count` values, in no order. Among equals, the lowest keys win."""
+    if count <= k or k == 0:
+        return np.arange(min(count, k))
+    # Quickselect, written out because numba's own takes seconds to compile.
+    places, low, high = np.arange(count), 0, count - 1
+    while low < high:
+        value, key, left, right = values[places[k]], keys[places[k]], low, high
+        while left <= right:
+            while values[places[left]] > value or (
+                values[places[left]] == value and keys[places[left]] < key
+            ):
+                left += 1
+            while values[places[right]] < value or (
+                values[places[right]] == value and keys[places[right]] > key
+            ):
+                right -= 1
+            if left <= right:
+                places[left], places[right] = places[right], places[left]
+                left, right = left + 1, right - 1
+        low, high = (left if right < k else low), (right if k < left else high)
+    return places[:k]

@@ -1,7 +1,7 @@
-"""What passes between the models and the store: arrays indexed by each id's place in sorted order."""
+"""Arrays indexed by each id's place in sorted order, and edges among those places."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,14 +41,26 @@ def best(scores: Floats, candidates: Ints, n: int) -> Ints:
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 
-def largest(table: Floats, n: int) -> Ints:
-    """The columns of each row's n largest values, largest first. For a small n, this is quicker than sorting."""
-    left, rows = table.copy(), np.arange(len(table))
-    columns = np.empty((len(table), min(n, table.shape[1])), np.intp)
-    for column in columns.T:
-        column[:] = left.argmax(axis=1)
-        left[rows, column] = -np.inf
-    return columns
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """One number for each pair, which sorts by its first member and then by its second."""
+    return first.astype(np.int64) << 32 | second
+
+
+def pairs_of(keys: Ints) -> tuple[Ints, Ints]:
+    """The inverse of `pair_keys`."""
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+
+
+def places(groups: Ints) -> Ints:
+    """The place of each row within its group, for rows sorted by group."""
+    return np.arange(len(groups)) - offsets(groups, 0)[groups]
+
+
+def ranks_within(groups: Ints, scores: Floats) -> Ints:
+    """Each row's place within its group when the highest score comes first. The groups are sorted."""
+    ranks = np.empty(len(groups), np.int64)
+    ranks[np.lexsort((-scores, groups))] = places(groups)
+    return ranks
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,7 @@ class Edges:
     @classmethod
     def of(cls, sources: Ints, targets: Ints, **properties: Floats) -> "Edges":
         """Edges from columns in any order and of any width."""
-        order = np.argsort(sources.astype(np.int64) << 32 | targets, kind="stable")
+        order = np.argsort(pair_keys(sources, targets), kind="stable")
         columns = {name: np.asarray(column, np.float32)[order] for name, column in properties.items()}
         return cls(sources[order].astype(np.int32), targets[order].astype(np.int32), columns)
 
@@ -73,53 +85,27 @@ class Edges:
     @classmethod
     def merged(cls, **parts: "Edges") -> "Edges":
         """Every pair once, with each part's `weight` under that part's name, and 0 where it lacks the pair."""
-        own = {name: each.sources.astype(np.int64) << 32 | each.targets for name, each in parts.items()}
+        own = {name: pair_keys(each.sources, each.targets) for name, each in parts.items()}
         keys = distinct(np.concatenate(list(own.values())))
         columns = {name: np.zeros(len(keys), np.float32) for name in parts}
         for name, each in parts.items():
             columns[name][np.searchsorted(keys, own[name])] = each.properties["weight"]
-        return cls((keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32), columns)
+        return cls(*pairs_of(keys), columns)
 
+    @classmethod
+    def joined(cls, parts: "list[Edges]") -> "Edges":
+        """All the edges of several sets, with the properties of the last."""
+        names = parts[-1].properties
+        parts = [part for part in parts if len(part.sources)] or parts[-1:]
+        return cls.of(
+            np.concatenate([part.sources for part in parts]),
+            np.concatenate([part.targets for part in parts]),
+            **{name: np.concatenate([part.properties[name] for part in parts]) for name in names},
+        )
 
-@dataclass(frozen=True)
-class Weights:
-    """All that a model learned. The graph stores it, and a model answers from it and the facts alone.
+    def where(self, keep: Mask | slice) -> "Edges":
+        columns = {name: column[keep] for name, column in self.properties.items()}
+        return Edges(self.sources[keep], self.targets[keep], columns)
 
-    Indexes shift when nodes are loaded or forgotten after a build. The store then moves rows and edge ends
-    to the current indexes, and a node that the build did not know gets NaN. So no value here is an index.
-    """
-
-    numbers: dict[str, Floats] = field(default_factory=dict)
-    """Small float64 arrays of any shape, kept on the Model node."""
-
-    nodes: dict[str, Floats] = field(default_factory=dict)
-    """A float32 number or vector for each item or page, kept as a property of that name."""
-
-    features: dict[str, Floats] = field(default_factory=dict)
-    """The same for each attribute and category."""
-
-    edges: dict[str, Edges] = field(default_factory=dict)
-    """Edges among items or among pages, by relationship type. Each has a `weight`."""
-
-    session_edges: Edges | None = None
-    """`SIMILAR_TO` edges among sessions. They are written for inspection and not read back."""
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """The best candidates for each query, highest score first, and equal scores by index.
-
-    Both arrays are queries by n. A row with fewer than n candidates is filled with -1 in `picks`.
-    """
-
-    picks: Ints
-    scores: Floats
-
-
-class Contribution(NamedTuple):
-    """One term of a score. A score's terms add up to it."""
-
-    kind: str
-    amount: float
-    via: int = -1
-    """The item of the history, or the page of the visit, that the term comes from; -1 for none."""
+    def leaving(self, source: int) -> "Edges":
+        return self.where(slice(*np.searchsorted(self.sources, np.array([source, source + 1], np.int32))))

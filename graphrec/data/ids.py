@@ -1,18 +1,47 @@
-"""The one rule that turns a value into an id, for files, DataFrames and queries alike."""
+"""The one rule that turns a value into an id, for files, DataFrames and queries alike; and ids' places."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+import numpy as np
+
 from graphrec import limits
+from graphrec.data.arrays import Ints
 from graphrec.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _ROUNDED = re.compile(r"-?[1-9]([.,][0-9]+)?[eE]\+[0-9]+")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+class Ids:
+    """Ids in a fixed order, each with its place in it."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self.ids = list(ids)
+        self.place = {id: place for place, id in enumerate(self.ids)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def of(self, ids: Iterable[str | None]) -> Ints:
+        """The place of each id, or -1."""
+        return np.array([self.place.get(id, -1) for id in ids], np.int32)  # type: ignore[arg-type]
+
+    def of_column(self, column: "pa.ChunkedArray") -> Ints:
+        """The same for a long column, looking each distinct id up once."""
+        if column.null_count == len(column):
+            return np.full(len(column), -1, np.int32)
+        coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        return self.of(coded.dictionary.to_pylist()).take(np.asarray(np.from_dlpack(coded.indices), np.intp))
 
 
 def as_id(value: object) -> str:

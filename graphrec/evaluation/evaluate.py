@@ -25,9 +25,8 @@ def evaluate(
         check_can_write(Path(report))
     experiment = Experiment.of(facts, task, options)
     names = [models] if isinstance(models, str) else experiment.task.usual if models is None else models
-    if not (names := list(dict.fromkeys(str(name).lower() for name in names))):
+    if not (names := experiment.checked(list(names))):
         raise InputError("Name at least one model.")
-    experiment.check(names)
     swept = [name for name, value in experiment.settings.items() if is_several(value)]
     labels, results = [], []
     for model in names:

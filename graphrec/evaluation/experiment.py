@@ -3,31 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphrec import models
 from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
-from graphrec.evaluation.item_tasks import Lists, RankingTask, RatingsTask
+from graphrec.evaluation.item_tasks import RankingTask, RatingsTask
 from graphrec.evaluation.metrics import Measures, pooled
 from graphrec.evaluation.session_task import SessionsTask
 from graphrec.evaluation.splits import Split
-from graphrec.models import check_settings
+from graphrec.evaluation.task import Lists, Task
+from graphrec.models.contract import check_settings
 from graphrec.readers.pairs import read_time
+from graphrec.recommend.question import several
 from graphrec.store.facts import Facts
 
-_TASKS = {"ratings": RatingsTask, "ranking": RankingTask, "sessions": SessionsTask}
+_TASKS: dict[str, type[Task]] = {"ratings": RatingsTask, "ranking": RankingTask, "sessions": SessionsTask}
 _IMPLIED_SPLIT = {"folds": "kfold", "last": "last", "at": "time"}
-_OPTIONS = ("split", "folds", "share", "last", "at", "seed", "test", "n", "repeats")
+_OPTIONS = ("split", "folds", "share", "last", "at", "seed", "test", "n", "repeats", "late", "target")
 _MOST_SETTINGS = 10_000
 
 
 @dataclass(frozen=True)
 class Experiment:
-    task: Any
+    task: Task
     split: Split
     folds: list[Mask]
     """The units that each fold holds out."""
@@ -40,12 +42,12 @@ class Experiment:
         if name not in _TASKS:
             raise InputError(f"The task is ratings, ranking or sessions, not {name!r}.")
         own = {key: options[key] for key in _OPTIONS if options.get(key) is not None}
-        lists = Lists(own.pop("n", 10), bool(own.pop("repeats", False)))
-        if not isinstance(lists.n, Integral) or not 1 <= lists.n <= 1000:
-            raise InputError("n must be a whole number from 1 to 1000.")
-        task: Any = _TASKS[name](facts, lists)
+        target = several(own.pop("target", ()), "target")
+        task = _TASKS[name](
+            facts, Lists(own.pop("n", 10), bool(own.pop("repeats", False)), own.pop("late", 0), target)
+        )
         tests = own.pop("test", None)
-        usual = "random" if "share" in own and name != "sessions" else task.split
+        usual = "random" if "share" in own and task.split != "time" else task.split
         kind = own.pop("split", next((kind for key, kind in _IMPLIED_SPLIT.items() if key in own), usual))
         split = Split(kind, **own | ({"at": read_time(own["at"])} if "at" in own else {}))
         if tests is None:
@@ -56,23 +58,27 @@ class Experiment:
             raise InputError(f"That leaves no {task.units.name} to train on, or none to test on.")
         held = f"{sum(int(fold.sum()) for fold in folds):,} of {len(folds[0]):,} {task.units.name}"
         about = f"Held out {held}: {split if tests is None else 'the given folds'}."
-        about += f" Lists of {lists.n}, from the whole catalogue." if name != "ratings" else ""
+        task.at_the_cut = tests is None and split.kind == "time"
+        about += task.about
         return cls(
             task, split, folds, about, {key: value for key, value in options.items() if key not in _OPTIONS}
         )
 
-    def check(self, names: Sequence[str]) -> None:
-        if unknown := [name for name in names if name not in self.task.methods]:
-            raise InputError(
-                f"There is no model {unknown[0]!r} for this task. Choose from {', '.join(self.task.methods)}."
-            )
-        check_settings(
-            self.settings, [method for name in names if (method := self.task.methods[name])], _OPTIONS
+    def checked(self, typed: Sequence[object]) -> list[str]:
+        """The models' names, once they and the settings are known to exist."""
+        names = list(
+            dict.fromkeys(models.chosen(each, list(self.task.kinds), "for this task") for each in typed)
         )
+        known = [each for name in names for each in models.METHODS[name].setting_names(self.task.kinds[name])]
+        check_settings(self.settings, [*known, *_OPTIONS])
+        return names
+
+    def settings_of(self, model: str, given: Mapping[str, Any]) -> Any:
+        return models.METHODS[model].settings(self.task.kinds[model], given)
 
     def grid(self, model: str, usual: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         """Every combination of the model's settings. One that is given as a list takes each of its values."""
-        names = method.setting_names if (method := self.task.methods[model]) else []
+        names = models.METHODS[model].setting_names(self.task.kinds[model])
         given = {name: value for name, value in (dict(usual or {}) | self.settings).items() if name in names}
         choices = [list(value) if is_several(value) else [value] for value in given.values()]
         if not 0 < np.prod([float(len(each)) for each in choices]) <= _MOST_SETTINGS:
@@ -83,8 +89,7 @@ class Experiment:
         self, model: str, grid: Sequence[Mapping[str, Any]], folds: Sequence[tuple[Mask, Mask]]
     ) -> list[Measures]:
         """The measures of each settings, over folds of training and test units."""
-        method = self.task.methods[model]
-        settings = [method.settings(each) if method else None for each in grid]
+        settings = [self.settings_of(model, each) for each in grid]
         results = [list(self.task.measure(model, settings, train, test)) for train, test in folds]
         return [pooled(each) for each in zip(*results, strict=True)]
 

@@ -1,97 +1,90 @@
 """Measures models of users and items on held-out rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from graphrec import models
-from graphrec.compute.kernels import empty_lists
-from graphrec.data.arrays import Floats, Mask, Ranking
+from graphrec.data.arrays import Floats, Mask, pair_keys
+from graphrec.data.dataset import Dataset
+from graphrec.data.events import Event
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Query
+from graphrec.data.target import Target
 from graphrec.errors import InputError
-from graphrec.evaluation.metrics import Mean, Measures, Truth, list_shares, ranking_metrics
+from graphrec.evaluation.metrics import Mean, Measures, Truth, ranking_metrics
 from graphrec.evaluation.splits import Units
-from graphrec.models.htcf.edges import time_span
-from graphrec.models.htcf.predictor import Training, predict_under
-from graphrec.models.htcf.user_based import predict_by_users
-from graphrec.ratings.data import Histories
-from graphrec.ratings.scale import likings, rating_scale
+from graphrec.evaluation.task import Lists, Task, lists
+from graphrec.models import METHODS
+from graphrec.models.contract import Predictor
 from graphrec.readers.options import TableOptions
 from graphrec.readers.pairs import read_pairs
-from graphrec.recommend.fallback import MODEL, Evidence, Fallback
 from graphrec.store.facts import Facts
 
 _LIKED = 0.75
 """An item was liked if its rating is at least this share of the top one."""
 
-_USER_BASED = models.Method(
-    "ubcf",
-    "models.htcf.predictor",
-    "HtcfSettings",
-    "",
-    (),
-    (("alpha", 0), ("lambda_", 0), ("omega", 0), ("neighbours", 1)),
-)
 
-
-class _ItemTask:
-    def __init__(self, facts: Facts, rated_only: bool) -> None:
-        self._facts = facts
-        self._users, histories, positions = facts.ratings
-        if not len(positions):
-            raise InputError("There is nothing to evaluate: load ratings first.")
-        keep = ~np.isnan(histories.ratings) if rated_only else np.ones(len(positions), bool)
-        if not keep.any():
+class _RowTask(Task):
+    def __init__(self, facts: Facts, wanted: Lists, rated_only: bool) -> None:
+        self.side = (
+            "Item" if rated_only or facts.store.count("Item") or not facts.store.count("Page") else "Page"
+        )
+        people, self._catalogue, self._lists = facts.people(self.side), facts.catalogue(self.side), wanted
+        rows, self._users = people.rows, people.users
+        if not len(rows.items):
+            raise InputError("There is nothing to evaluate: load ratings or events first.")
+        if rated_only and not len((rows := rows.where(rows.events == Event.RATE)).items):
             raise InputError("These rows have no ratings to predict. Evaluate ranking instead.")
-        self._all = histories.where(keep)
-        self.units = Units("ratings", positions[keep], self._all.times, self._all.users)
+        Target.check(wanted.target, [rows])
+        self._named = wanted.target or facts.store.state.target
+        target = Target.of(rows, () if rated_only else self._named)
+        # Where a split falls among rows that have no order, chance decides, and not the items' ids.
+        self._all = rows = rows.shuffled(np.random.default_rng(0), last=target.hit_by(rows))
+        self._answers = target.hit_by(rows) & (rated_only | (rows.people < len(self._users)))
+        name = "ratings" if (rows.events <= Event.RATE).all() else "events"
+        self.units = Units(
+            name, rows.times, rows.people, self._answers, np.where(rows.in_order, rows.sessions, -1)
+        )
+
+    def _data(self, keep: Mask) -> Dataset:
+        rows = self._all.where(keep).in_order_of_item()
+        return Dataset.of(self._catalogue, rows, Target.of(rows, self._named))
 
     def named_by(self, source: Any) -> Mask:
-        """The stored rows that a table of user and item names."""
         pairs = read_pairs(source, TableOptions(columns={"time": None}))
-        wanted = self._users.of(pairs["user"]).astype(np.int64) << 32 | self._facts.items.of(pairs["item"])
-        stored = self._all.users.astype(np.int64) << 32 | self._all.items
-        if absent := int((~np.isin(wanted, stored)).sum()):
+        wanted, stored = (
+            pair_keys(self._users.of(pairs["user"]), self._catalogue.of(pairs["item"])),
+            self._all.pairs,
+        )
+        if absent := int((~np.isin(wanted, stored[self._answers])).sum()):
             raise InputError(
                 f"{absent:,} of the rows to hold out are not stored. Load them too: evaluate hides them."
             )
-        return np.isin(stored, wanted)
+        return np.isin(stored, wanted) & self._answers
 
 
-class RatingsTask(_ItemTask):
+class RatingsTask(_RowTask):
     split, goal, usual = "kfold", "rmse", ("default", "htcf")
-    methods: Any = models.METHODS["ratings"] | {"ubcf": _USER_BASED}
 
-    def __init__(self, facts: Facts, lists: "Lists") -> None:
-        super().__init__(facts, rated_only=True)
+    def __init__(self, facts: Facts, wanted: Lists) -> None:
+        super().__init__(facts, wanted, rated_only=True)
+        self.kinds = {name: method.predictor for name, method in METHODS.items() if method.predictor}
 
     def predictions(
         self, model: str, grid: Sequence[Any], train: Mask, test: Mask
     ) -> Iterator[tuple[Floats, Mask]]:
         """For each settings, the held-out rows' predictions and which of them are fallbacks."""
-        known, structure = self._all.where(train), self._facts.structure
-        users, items, times = self._all.users[test], self._all.items[test], self._all.times[test]
-        if model in models.PAPER:
-            needed = structure if any(each.lambda_ for each in grid) else None
-            training = Training.of(known, structure.item_count)
-            yield from zip(
-                *predict_under(grid, training, needed, time_span(known), known, users, items), strict=True
-            )
-            return
-        for settings in grid:
-            if model == "ubcf":
-                yield predict_by_users(known, structure.item_count, users, items, settings.k)
-            else:
-                joint = models.JOINT.code.Joint(models.JOINT.fit(known, structure, settings), structure)
-                yield joint.predict(known, users, items, times)
+        kind, rows = self.kinds[model], self._all
+        assert issubclass(kind, Predictor)
+        return kind.predictions(
+            self._data(train), grid, rows.people[test], rows.items[test], rows.times[test]
+        )
 
     def measure(self, model: str, grid: Sequence[Any], train: Mask, test: Mask) -> Iterator[Measures]:
-        mean, actual = (
-            partial(Mean.of, groups=self._all.users[test], group_count=len(self._all)),
-            self._all.ratings[test],
-        )
+        mean = partial(Mean.of, groups=self._all.people[test], group_count=len(self._all))
+        actual = Target.of(self._all).rated(self._all).ratings[test]
         for predicted, fallback in self.predictions(model, grid, train, test):
             errors = predicted - actual
             yield {
@@ -101,48 +94,63 @@ class RatingsTask(_ItemTask):
             }
 
 
-@dataclass(frozen=True)
-class Lists:
-    """The length of the lists that are measured, and whether they may hold what was already seen."""
+class RankingTask(_RowTask):
+    goal = "ndcg"
 
-    n: int = 10
-    repeats: bool = False
-
-
-class RankingTask(_ItemTask):
-    split, goal, usual = "last", "ndcg", ("default", "htcf", "popularity")
-    methods: Any = models.METHODS["ranking"] | {"popularity": None}
-
-    def __init__(self, facts: Facts, lists: Lists) -> None:
-        super().__init__(facts, rated_only=False)
-        self._lists = lists
+    def __init__(self, facts: Facts, wanted: Lists) -> None:
+        super().__init__(facts, wanted, rated_only=False)
+        if not self._answers.any():
+            raise InputError(
+                "Ranking is measured for users, and these rows name none. Evaluate sessions instead."
+            )
+        self.kinds = {
+            name: each.ranker for name, each in METHODS.items() if each.ranker and not each.in_sessions
+        }
+        events = self._all.events[self._answers] != Event.RATE
+        dated = bool(
+            np.mean(~np.isnan(self._all.times[self._answers])) > 0.5
+            and np.ptp(np.nan_to_num(self._all.times)) > 0
+        )
+        self.split = "time" if dated and events.mean() > 0.5 else "last"
+        self.usual = ["default", "htcf", "popularity"]
+        if events.mean() > 0.5:
+            self.usual = [
+                "default",
+                "popularity",
+                *["trending"] * dated,
+                *["buy-again"] * wanted.repeats,
+                "item-knn",
+                "ease",
+            ]
+        self.about = f" Lists of {wanted.n} from the whole catalogue, for users with an earlier row, "
+        self.about += "and with repeats." if wanted.repeats else "of what is new to them."
 
     def measure(self, model: str, grid: Sequence[Any], train: Mask, test: Mask) -> Iterator[Measures]:
-        known, held, structure = self._all.where(train), self._all.where(test), self._facts.structure
-        users, scale = np.flatnonzero(np.diff(held.starts)), rating_scale(known.ratings)
-        asking, held, n, repeats = known.of(users), held.of(users), self._lists.n, self._lists.repeats
-        seen = None if repeats else Truth.of(asking.starts, asking.items)
-        truth, liked = (Truth.of(each.starts, each.items, seen) for each in (held, _liked(held, scale[2])))
-        allowed, length = np.ones(structure.item_count, bool), min(n, structure.item_count)
-        fallback = Fallback(
-            np.bincount(known.items, minlength=len(allowed)).astype(float), self._facts.items.memberships
+        known, held, wanted = self._all.where(train), self._all.where(test & self._answers), self._lists
+        users = np.flatnonzero((np.diff(held.starts) > 0) & (np.diff(known.starts) > 0))
+        if not len(users):
+            raise InputError("No user has rows on both sides of that split, so there is nobody to ask for.")
+        late = np.isin(known.people, users) & (
+            known.starts[1:][known.people] - np.arange(len(known.items)) <= wanted.late
         )
+        learned = train.copy()
+        learned[np.flatnonzero(train)[late]] = False
+        data, asking, held = self._data(learned), known.in_order_of_item().of(users), held.of(users)
+        barred = data.target.bars(asking) & (not wanted.repeats)
+        query = Query(asking, self._moments(asking, held), np.zeros(len(users), np.int64), barred)
+        seen, liked = asking.where(barred), held.where(~(held.ratings < _LIKED * data.target.scale[2]))
+        truths = [
+            Truth.of(each.starts, each.items, Truth.of(seen.starts, seen.items)) for each in (held, liked)
+        ]
         mean = partial(Mean.of, groups=users, group_count=len(known))
-        for settings in grid:
-            if method := self.methods[model]:
-                ranker = models.ranker(method, method.fit(known, structure, settings), settings, structure)
-                ranking, votes = ranker.rank(asking, allowed, length, repeats), likings(asking.ratings, scale)
-            else:
-                ranking, votes = Ranking(*empty_lists(len(users), length)), np.zeros(len(asking.items))
-            sources = fallback.fill(
-                ranking, Evidence(asking.starts, asking.items, votes.copy), allowed, repeats
+        for ranking, shares in lists(self.kinds[model], data, grid, query, wanted.n):
+            values, of_liked = (
+                ranking_metrics(truth.hits(ranking.picks), truth.sizes, wanted.n) for truth in truths
             )
-            values = ranking_metrics(truth.hits(ranking.picks), truth.sizes, n)
-            if not np.isnan(scale[2]):
-                values["ndcg_liked"] = ranking_metrics(liked.hits(ranking.picks), liked.sizes, n)["ndcg"]
-            shares = list_shares(ranking.picks, (sources != MODEL) & bool(method), len(allowed))
+            values |= {} if np.isnan(data.target.scale[2]) else {"ndcg_liked": of_liked["ndcg"]}
             yield {name: mean(each) for name, each in values.items()} | shares
 
-
-def _liked(held: Histories, top: float) -> Histories:
-    return held.where(~(held.ratings < _LIKED * top))
+    def _moments(self, asking: Interactions, held: Interactions) -> Floats:
+        """A user who is cut at their own moment is asked at their first held-out row, and any other at the latest time."""
+        firsts, lasts = held.times[held.starts[:-1]], asking.times[asking.starts[1:] - 1]
+        return np.where((firsts >= lasts) & (not self.at_the_cut), firsts, np.nan)

@@ -8,24 +8,25 @@ import numpy as np
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.errors import InputError
 
+_PAUSE_SECONDS = 86_400
+"""A longer pause ends a visit, for the split of that name."""
+
 
 @dataclass(frozen=True)
 class Units:
-    """What a split chooses among. Rows are grouped by user, oldest first; sessions have no `users`."""
+    """What a split chooses among: sessions from the oldest, or the rows of people, each one's oldest first."""
 
     name: str
-    positions: Floats
-    """Their order in the input."""
     times: Floats
-    users: Ints | None
+    people: Ints | None = None
+    answers: Mask | None = None
+    """The rows that can be asked for: those of users, whose event is a target."""
+    orders: Ints | None = None
+    """The order that each row is a line of, or -1."""
 
     def where(self, keep: Mask) -> "Units":
-        return Units(
-            self.name,
-            self.positions[keep],
-            self.times[keep],
-            None if self.users is None else self.users[keep],
-        )
+        columns = self.times, self.people, self.answers, self.orders
+        return Units(self.name, *(None if column is None else column[keep] for column in columns))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Split:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.kind not in ("kfold", "random", "last", "time"):
-            raise InputError(f"split is kfold, random, last or time, not {self.kind!r}.")
+        if self.kind not in ("kfold", "random", "last", "visit", "order", "time"):
+            raise InputError(f"split is time, last, visit, order, random or kfold, not {self.kind!r}.")
         for name, least in (("folds", 2), ("last", 1), ("seed", 0)):
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise InputError(f"{name} must be a whole number, at least {least}.")
@@ -51,14 +52,16 @@ class Split:
             "kfold": f"{self.folds} random folds",
             "random": f"a random {self.share:.0%}",
             "last": f"the last {self.last} of each user who has {3 * self.last} or more",
+            "visit": "all that each user took after their last pause of over a day",
+            "order": "each user's last order, where they have an earlier one",
             "time": f"the latest {self.share:.0%}" if self.at is None else "all from the given time on",
         }[self.kind]
 
     def held_out(self, units: Units) -> list[Mask]:
         """For each fold, the units to test on. The others are for training."""
-        count = len(units.positions)
-        if self.kind == "last":
-            return [self._last(units)]
+        count = len(units.times)
+        if self.kind in ("last", "visit", "order"):
+            return [self._ends(units)]
         if self.kind == "time" and self.at is not None:
             return [self._from(units, self.at)]
         needed = (
@@ -69,30 +72,48 @@ class Split:
                 f"Holding out {self} needs at least {needed} {units.name}, and there are {count}."
             )
         if self.kind == "time":
-            order = np.lexsort((units.positions, np.nan_to_num(units.times, nan=-np.inf)))
-            parts = [order[int(count * (1 - self.share)) :]]
-        else:
-            order = np.argsort(units.positions, kind="stable")[
-                np.random.default_rng(self.seed).permutation(count)
-            ]
-            parts = (
-                np.array_split(order, self.folds)
-                if self.kind == "kfold"
-                else [order[: int(count * self.share + 1e-9)]]
-            )
+            return [self._latest(units)]
+        order = np.random.default_rng(self.seed).permutation(count)
+        parts = (
+            np.array_split(order, self.folds)
+            if self.kind == "kfold"
+            else [order[: int(count * self.share + 1e-9)]]
+        )
         return [np.bincount(part, minlength=count) > 0 for part in parts]
 
-    def _last(self, units: Units) -> Mask:
-        if units.users is None:
+    def _latest(self, units: Units) -> Mask:
+        first = int(len(units.times) * (1 - self.share))
+        if units.people is None:
+            return np.arange(len(units.times)) >= first
+        return self._from(units, np.sort(np.nan_to_num(units.times, nan=-np.inf))[first])
+
+    def _ends(self, units: Units) -> Mask:
+        """Each user's rows from some point on."""
+        people, answers, orders = units.people, units.answers, units.orders
+        if people is None or answers is None or orders is None:
             raise InputError("Sessions are held out whole. Choose the split time, random or kfold.")
-        sizes = np.bincount(units.users)
-        if sizes.max(initial=0) < 3 * self.last:
-            raise InputError(
-                f"Holding out each user's last {self.last} needs a user with {3 * self.last} {units.name}, and the "
-                f"most that one has is {sizes.max(initial=0)}. Choose a smaller last, or another split."
+        sizes, within = np.bincount(people, answers), np.diff(people, prepend=-1) == 0
+        if self.kind == "last":
+            if sizes.max(initial=0) < 3 * self.last:
+                raise InputError(
+                    f"Holding out each user's last {self.last} needs a user with {3 * self.last} {units.name}, and "
+                    f"the most that one has is {sizes.max(initial=0):.0f}. Choose a smaller last, or another split."
+                )
+            cuts = (
+                answers
+                & (np.cumsum(sizes)[people] - np.cumsum(answers) == self.last - 1)
+                & (sizes[people] >= 3 * self.last)
             )
-        to_end = np.cumsum(sizes)[units.users] - np.arange(len(units.users))
-        return np.asarray((sizes[units.users] >= 3 * self.last) & (to_end <= self.last))
+        elif self.kind == "visit":
+            cuts = within & (np.diff(units.times, prepend=0) > _PAUSE_SECONDS)
+        else:
+            cuts = within & (orders >= 0) & (np.diff(orders, prepend=-1) != 0)
+        if not (cuts := cuts & (sizes[people] > 0)).any():
+            needs = "a pause of over a day" if self.kind == "visit" else "a second order"
+            raise InputError(f"The split {self.kind} needs users with {needs}, and there are none.")
+        firsts = np.full(len(sizes), -1)
+        np.maximum.at(firsts, people[cuts], np.flatnonzero(cuts))
+        return np.asarray((firsts[people] >= 0) & (np.arange(len(people)) >= firsts[people]))
 
     def _from(self, units: Units, at: float) -> Mask:
         if np.isnan(units.times).all():

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphrec import models
 from graphrec.errors import InputError
 from graphrec.evaluation.experiment import Experiment, as_table
+from graphrec.recommend.building import tuned_name
 from graphrec.store.builds import current_builds
 from graphrec.store.facts import Facts
 
@@ -18,7 +20,8 @@ _WALKS = {
     "content_weight": [0.25, 0.5, 0.75],
     "collaborative_weight": [0, 0.25, 0.5, 0.75, 0.9, 1],
 }
-_PAPER: dict[str, Mapping[str, Any]] = {
+_BASELINES = {"penalty": [30, 100, 300, 1000, 3000], "days": [3, 7, 14, 30, 90]}
+_PAPER: dict[str, dict[str, Any]] = {
     "ratings": {
         "k": [10, 15, 30, 60],
         "alpha": [0, 0.3, 0.6, 1],
@@ -56,21 +59,30 @@ class Tuning:
 def tune(facts: Facts, task: str, model: str | None, options: Mapping[str, Any]) -> Tuning:
     experiment = Experiment.of(facts, task, options)
     if model is None:
-        built = current_builds(facts.store).get("Page" if task == "sessions" else "Item")
-        model = built.name if built else "default"
-    experiment.check([model])
-    if not (method := experiment.task.methods[model]):
+        built = current_builds(facts.store).get(experiment.task.side)
+        model = built.name if built and built.name in experiment.task.kinds else "default"
+    [model] = experiment.checked([model])
+    kind = experiment.task.kinds[model]
+    if not models.METHODS[model].setting_names(kind):
         raise InputError(f"{model} has no settings to tune.")
     test = experiment.folds[0]
     validation = np.zeros(len(test), bool)
     validation[~test] = replace(experiment.split, at=None).held_out(experiment.task.units.where(~test))[0]
 
     grid, goal = (
-        experiment.grid(model, _SWITCHES if model == "default" else _PAPER[task]),
+        experiment.grid(model, _SWITCHES if model == "default" else _PAPER[task] | _BASELINES),
         experiment.task.goal,
     )
     trials = as_table(grid, experiment.run(model, grid, [(~test & ~validation, validation)]))
     trials = trials.sort_values(goal, ascending=task == "ratings", kind="stable")
-    best = {name: getattr(method.settings(grid[trials.index[0]]), name) for name in grid[0]}
+    best = {name: getattr(experiment.settings_of(model, grid[trials.index[0]]), name) for name in grid[0]}
     chosen, defaults = (each[goal].value for each in experiment.run(model, [best, {}], [(~test, test)]))
-    return Tuning(model, method.name, best, goal, chosen, defaults, trials.reset_index(drop=True))
+    return Tuning(
+        model,
+        tuned_name(kind, model, experiment.task.side),
+        best,
+        goal,
+        chosen,
+        defaults,
+        trials.reset_index(drop=True),
+    )

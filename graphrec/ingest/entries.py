@@ -4,19 +4,24 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.urls import url_path
-from graphrec.ingest.report import LoadReport, with_reason
+from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import Difference, pairs, stored_edges
 from graphrec.readers.clean import Entries, Tally
 from graphrec.store.connection import setting
-from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF, typed_values
 from graphrec.store.store import Store, batches, listed
 
 type CategoryPath = tuple[str, ...]
+
+_LONGEST_TITLE = 120
+"""Characters. Product names seldom run past this, and descriptions seldom stop before it."""
 
 
 def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> LoadReport:
     """Replace the columns that were supplied, and keep the rest."""
     table = entries.table.assign(listed=True) if label == "Page" else entries.table
+    if label == "Item" and "text" in table and "title" not in table:
+        table = _titled_by_text(store, table)
     ids = table["id"].tolist()
     columns = {str(name): table[name].to_numpy(object) for name in table.columns.drop("id")}
     stored = store.nodes(label, list(columns), ids).to_pandas().set_index("id").reindex(ids)
@@ -55,22 +60,35 @@ def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> L
             _add_categories(store, set(categories["path"]))
         if attributes is not None:
             distinct = attributes.drop_duplicates("target")
-            store.add_nodes(
-                "Attribute", distinct["target"].tolist(), kind=distinct["kind"], value=distinct["value"]
+            values = {"kind": distinct["kind"], "value": distinct["value"]} | typed_values(
+                distinct["value"].tolist()
             )
+            store.add_nodes("Attribute", distinct["target"].tolist(), **values)
         for difference in edges:
             difference.write(store)
 
     for difference in edges:
         changed |= known & table["id"].isin(difference.sources).to_numpy()
     merged = entries.tally.read - sum(entries.tally.skipped.values()) - len(ids)
-    reasons = with_reason(
-        entries.tally.skipped, f"merged with another row of the same {label.lower()}", merged
-    )
     counts = int((~known).sum()), int(changed.sum()), int((known & ~changed).sum())
-    return LoadReport(
-        f"{label.lower()}s", entries.tally.read, *counts, reasons, entries.tally.examples, dry_run
-    )
+    skipped = {f"merged with another row of the same {label.lower()}": merged}
+    return LoadReport.of(f"{label.lower()}s", entries.tally, counts, dry_run, skipped)
+
+
+def _titled_by_text(store: Store, table: pd.DataFrame) -> pd.DataFrame:
+    """Shops often call an item's name its description. A short one is the title of an item that has no other."""
+    stored = store.nodes("Item", ["title", "text"], table["id"].tolist()).to_pandas()
+    stored = stored.set_index("id").reindex(table["id"]).set_axis(table.index)
+    own = stored["title"].notna() & (stored["title"].astype(object) != stored["text"].astype(object))
+    short = table["text"].where(table["text"].str.len() <= _LONGEST_TITLE)
+    return table.assign(title=short.mask(own, stored["title"].astype("str")))
+
+
+def add_titles(store: Store, label: str, titles: pd.DataFrame) -> None:
+    """Give `id`s their `title` where they have none: a catalogue knows better than the lines of an order."""
+    stored = store.nodes(label, ["title"], titles["id"].tolist()).to_pylist()
+    titles = titles[~titles["id"].isin([node["id"] for node in stored if node["title"]])]
+    load_entries(store, label, Entries(titles, Tally(len(titles))), dry_run=False)
 
 
 def add_pages(store: Store, ids: list[str], public: bool) -> None:

@@ -1,4 +1,4 @@
-"""Erases a person, an item or a page."""
+"""Erases a person, an order, a session, an item or a page."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from graphrec.ingest.stored import stored_edges
 from graphrec.store.builds import current_builds
 from graphrec.store.connection import query
 from graphrec.store.erasing import erase, erase_unused
-from graphrec.store.schema import RATED, STARTED
+from graphrec.store.schema import RATED, STARTED, USER_EVENTS, VISITED
 from graphrec.store.store import Store
 
 
@@ -23,18 +23,22 @@ class ForgetReport:
         return "\n".join([f"Erased {counts}.", *self.remains])
 
 
-def forget(store: Store, label: str, ids: list[str]) -> ForgetReport:
+def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
+    """`kind` is what the caller calls the nodes."""
     stored = store.nodes(label, ids=ids)["id"].to_pylist()
     failed = store.nodes("Missing", ids=ids)["id"].to_pylist() if label == "Page" else []
     if not stored and not failed and not store.resuming:
-        raise InputError(f"No such {label.lower()} is stored, so nothing was erased.")
-    erased, kept = {f"{label.lower()}s": len(stored)}, 0
+        raise InputError(f"No such {kind} is stored, so nothing was erased.")
+    erased, kept = {f"{kind}s": len(stored)}, 0
     if label == "User":
         sessions = stored_edges(store, STARTED, stored)["target"].tolist()
-        erased |= {"ratings": len(stored_edges(store, RATED.only(), stored)), "sessions": len(sessions)}
+        own = [stored_edges(store, each.only(), stored)["type"] for each in USER_EVENTS.values()]
+        ratings = int((own[0] == RATED.type).sum())
+        erased |= {"ratings": ratings, "sessions": len(sessions)}
+        erased |= {"events": others} if (others := sum(map(len, own)) - ratings) else {}
         kept += erase(store, "Session", sessions)
     elif label == "Page":
-        store.touch("Session.VISITED")
+        store.touch(VISITED[label].key)
         store.connection.write([(query("referrers_forget"), {"page": id}) for id in ids])
         erase(store, "Missing", failed)
     kept += erase(store, label, stored)

@@ -7,13 +7,13 @@ from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
 from graphrec.ingest.entries import add_pages
 from graphrec.ingest.pages import keep_rules
-from graphrec.ingest.report import LoadReport, with_reason
-from graphrec.ingest.sessions import FACTS, stored_views, write_views
-from graphrec.ingest.stored import Difference, beyond, pairs, stored_edges
+from graphrec.ingest.report import LoadReport
+from graphrec.ingest.stored import Difference, beyond, note_latest, pairs, stored_edges
+from graphrec.ingest.views import FACTS, stored_views, write_views
 from graphrec.ingest.visitors import VisitorKey
 from graphrec.limits import SESSION_VIEWS
 from graphrec.readers.logs import Log
-from graphrec.store.catalogue import Catalogue
+from graphrec.store.catalogue import StoredCatalogue
 from graphrec.store.connection import setting
 from graphrec.store.erasing import erase, erase_unused
 from graphrec.store.privacy import keep_patterns
@@ -33,7 +33,7 @@ def load_logs(
     address_of = {id: key.address(client) for id, client in zip(ids, clients, strict=True)}
     users = store.nodes("User", ["crawler"], list(address_of)).to_pylist()
     started = stored_edges(store, STARTED, [user["id"] for user in users])
-    stored = stored_views(store, started["target"].tolist())
+    stored = stored_views(store, "Page", started["target"].tolist())
     stored["user"] = stored["session"].map(started.set_index("target")["source"]).astype("str")
 
     views = log.views[FACTS].astype(stored.dtypes[FACTS])
@@ -63,10 +63,8 @@ def load_logs(
         _write_sessions(store, merged, opens, stored[~stored["user"].isin(crawlers)], started)
 
     added, dropped = int((~new["user"].isin(crawlers)).sum()), int(views["user"].isin(crawlers).sum())
-    reasons = with_reason(log.tally.skipped, "crawler", dropped)
-    return LoadReport(
-        "logs", log.tally.read, added, 0, len(views) - added - dropped, reasons, log.tally.examples, dry_run
-    )
+    counts = added, 0, len(views) - added - dropped
+    return LoadReport.of("logs", log.tally, counts, dry_run, {"crawler": dropped})
 
 
 def session_starts(visitors: np.ndarray, times: np.ndarray, gap: float) -> Mask:
@@ -76,12 +74,11 @@ def session_starts(visitors: np.ndarray, times: np.ndarray, gap: float) -> Mask:
 
 def _changes_of_subject(store: Store, viewed: pd.Series, threshold: float) -> Mask:
     """The views whose page is less like the one before than the threshold."""
-    from graphrec.models.two_layer.page_layer import page_similarity
-    from graphrec.store.traffic import read_site
+    from graphrec.models.two_layer.page_layer import PageLayer
 
-    pages = Catalogue(store, "Page")
+    pages = StoredCatalogue(store, "Page")
     places = pages.of(viewed)
-    return np.asarray(page_similarity(read_site(store, pages), np.roll(places, 1), places) < threshold)
+    return np.asarray(PageLayer(pages, pages.links).similarity(np.roll(places, 1), places) < threshold)
 
 
 def _note_missing(store: Store, missing: pd.DataFrame) -> None:
@@ -111,7 +108,8 @@ def _write_sessions(
     views = views.assign(session=ids.array[np.cumsum(opens) - 1])
     current = started["target"].isin(ids)
     Difference(STARTED, pairs(firsts["user"], ids), started[current]).write(store)
-    write_views(store, views, stored, unit="user")
+    note_latest(store, "Page", views["time"])
+    write_views(store, "Page", views, stored, unit="user")
     if not current.all() or store.resuming:
         erase(store, "Session", started.loc[~current, "target"].tolist())
         erase_unused(store)

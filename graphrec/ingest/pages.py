@@ -10,6 +10,7 @@ from graphrec.ingest.entries import load_entries
 from graphrec.ingest.report import LoadReport
 from graphrec.limits import ID_BYTES
 from graphrec.readers.clean import Entries
+from graphrec.readers.entries import merged
 from graphrec.store.store import Store
 
 
@@ -40,7 +41,7 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, dry_run: bool) -
     typed = entries.table["id"]
     ids, rules = canonical(typed, rules)
     id_of = dict(zip(typed, ids, strict=True))
-    table = entries.table.assign(id=ids).groupby("id", sort=False, as_index=False).last()
+    table = merged(entries.table.assign(id=ids))
     categories, links = entries.categories, entries.links
     if categories is not None:
         categories = categories.assign(id=categories["id"].map(id_of))

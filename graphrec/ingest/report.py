@@ -1,6 +1,12 @@
 """What a load did."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphrec.readers.clean import Tally
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,29 @@ class LoadReport:
     examples: tuple[str, ...] = ()
     """The first few bad rows."""
     dry_run: bool = False
+    columns: dict[str, str] = field(default_factory=dict)
+    """The column of a table that played each role."""
+    left_out: tuple[str, ...] = ()
+    """The columns that played none, and were not stored."""
+    events: dict[str, int] = field(default_factory=dict)
+    """The good rows by event."""
+    guests: int = 0
+    """The good rows that belong to no user, where the table has a column of users."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        what: str,
+        tally: "Tally",
+        counts: tuple[int, int, int],
+        dry_run: bool,
+        skipped: Mapping[str, int],
+    ) -> "LoadReport":
+        """`counts` are the added, updated and unchanged rows, and `skipped` those that the load itself left out."""
+        reasons = dict(Counter(tally.skipped) + Counter(skipped))
+        told = tally.examples, dry_run, tally.columns, tally.left_out
+        return cls(what, tally.read, *counts, reasons, *told, notes=tally.notes)
 
     @property
     def skipped(self) -> int:
@@ -26,10 +55,13 @@ class LoadReport:
     def __str__(self) -> str:
         counts = {name: getattr(self, name) for name in ("read", "added", "updated", "unchanged", "skipped")}
         lines = [f"{self.what}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())]
+        about = {
+            "columns": [role if name == role else f"{role} = {name}" for role, name in self.columns.items()],
+            "left out": self.left_out,
+            "events": [f"{count:,} {event}" for event, count in self.events.items()],
+            "guests": [f"{self.guests:,} rows have no user"] * bool(self.guests),
+        }
+        lines += [f"  {label}: {', '.join(parts)}" for label, parts in about.items() if parts]
         lines += [f"  skipped {count:,}: {reason}" for reason, count in self.reasons.items()]
-        lines += [f"  {example}" for example in self.examples]
+        lines += [f"  {example}" for example in (*self.examples, *self.notes)]
         return "\n".join(lines + ["  This was a dry run: nothing was written."] * self.dry_run)
-
-
-def with_reason(reasons: dict[str, int], reason: str, count: int) -> dict[str, int]:
-    return reasons | {reason: reasons.get(reason, 0) + count} if count else reasons

@@ -1,20 +1,20 @@
 """Sets new rows against stored ones."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from graphrec.data.arrays import Ints, Mask
+from graphrec.data.arrays import Floats, Ints, Mask, pair_keys
 from graphrec.store.connection import deleting_pairs
-from graphrec.store.schema import TYPES, Relation
+from graphrec.store.schema import EVENT_FACTS, EVENT_TYPES, OTHER_EVENT, TYPES, Relation
 from graphrec.store.store import Store, batches
 
 
 def stored_edges(store: Store, relation: Relation, sources: list[str]) -> pd.DataFrame:
     """The edges that leave these nodes: `source` and `target` ids, and the properties."""
-    names = ("source", "target", *relation.properties)
-    types = {name: "str" if TYPES.get(name) == "string" else "float64" for name in names}
+    types = {name: "str" if TYPES.get(name) == "string" else "float64" for name in relation.columns}
     ids = pd.array(sources, dtype="str")
     parts = [
         table.to_pandas().assign(source=ids[places]).astype(types)
@@ -42,6 +42,40 @@ def handles_of(store: Store, label: str, ids: pd.Series) -> Ints:
 
 def pairs(sources: Iterable[str], targets: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame({"source": list(sources), "target": list(targets)}, dtype="str").drop_duplicates()
+
+
+def as_edges(events: pd.DataFrame) -> pd.DataFrame:
+    """The events with the `type` of their edges. `event` stays only where the type does not say it."""
+    types = events["event"].map(EVENT_TYPES)
+    return events.assign(
+        type=types.fillna(OTHER_EVENT).astype("str"), event=events["event"].where(types.isna())
+    )
+
+
+def add_events(store: Store, relation: Relation, events: pd.DataFrame, **more: Any) -> None:
+    """Create the edges of rows from `source` to `target`, and any node that is absent."""
+    order = np.argsort(pd.factorize(events["source"])[0], kind="stable")
+    sources = handles_of(store, relation.source, events["source"])[order]
+    targets = handles_of(store, relation.target, events["target"])[order]
+    given = [name for name in ("type", *EVENT_FACTS) if events[name].notna().any()]
+    columns = {name: events[name].to_numpy(object if name in TYPES else float) for name in given} | more
+    if len(events):
+        store.add_edges(relation, sources, targets, {name: column[order] for name, column in columns.items()})
+
+
+def carried_forward(times: Floats, groups: Ints) -> Floats:
+    """Times to sort by: a row with none comes after the earlier rows of its group. The groups are sorted."""
+    unknown = np.isnan(times)
+    if not unknown.any():
+        return times
+    distinct, ranks = np.unique(np.where(unknown, -np.inf, times), return_inverse=True)
+    latest = np.maximum.accumulate(pair_keys(groups, ranks)) & 0xFFFFFFFF
+    return np.where(unknown, distinct[latest], times)
+
+
+def note_latest(store: Store, side: str, times: pd.Series) -> None:
+    if (latest := times.max()) > store.state.latest.get(side, -np.inf):
+        store.update(latest=store.state.latest | {side: float(latest)})
 
 
 class Difference:

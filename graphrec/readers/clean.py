@@ -13,16 +13,25 @@ class Tally:
     skipped: dict[str, int] = field(default_factory=dict)
     examples: tuple[str, ...] = ()
     """The first few bad rows that were skipped, each as `file, line N: cause`."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The header, or the position, of the column that played each role."""
+    left_out: tuple[str, ...] = ()
+    """The columns that played none."""
+    notes: tuple[str, ...] = ()
+    """What else was understood that the owner may not expect."""
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Ratings (user, item, rating, time) or events (session, page, time, user).
+class Events:
+    table: pd.DataFrame
+    """user, session, order, id, event, rating, time, quantity and title.
 
-    Every column is there. Ratings and times are float64, times in seconds since 1970 UTC; NaN is absent.
+    `id` is the item or page, and `event` its stored name; only those two are never absent. Ratings, times and
+    quantities are float64, times in seconds since 1970 UTC.
     """
 
-    table: pd.DataFrame
+    side: str
+    """Item or Page."""
     tally: Tally
 
 
@@ -31,7 +40,7 @@ class Entries:
     """Items or pages. What the source did not supply is None or left out, and stays as it is stored."""
 
     table: pd.DataFrame
-    """One row for each `id`, with `title`, `text` and `size` where supplied."""
+    """One row for each `id`, with those of its node's properties that were supplied."""
 
     tally: Tally
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
@@ -16,31 +16,58 @@ from graphrec.readers.times import DATE
 
 SAMPLE_ROWS = 100
 
-_ITEM = "item|movie|film|product|book|song|track|artist|game|anime|article|video|business|recipe"
+_ITEM = "item|lineitem|movie|film|product|book|song|track|artist|game|anime|article|video|business|recipe"
 _ITEM_ID = rf"({_ITEM})(id|no|number|code|key)?|iid|sku|asin|isbn|stockcode"
+_SKU = rf"({_ITEM}|variant)sku"
 _URL = r"(page)?(url|uri|path)|page(id)?"
+_TITLE, _DESCRIPTION = rf"({_ITEM}|page)?title", rf"({_ITEM})?description"
 _NAMES = {
     "user": ("(user|customer|member|visitor|reviewer|client)(id|no|number|key)?|uid", "username|profilename"),
-    "item": (_ITEM_ID, "id"),
+    "item": (_ITEM_ID, _SKU, "id"),
     "rating": ("(user|book|movie|item|review|star)?(ratings?|score)|stars|overall",),
     "time": (
         "(unix|event|rating|review|unixreview|order|invoice|purchase)?(time|timestamp|date|datetime)(ms|utc)?"
         "|ts|(created|rated|viewed)(at|on)",
+        "(transaction|sale|action)(time|timestamp|date|datetime)|(ordered|purchased|placed|occurred)(at|on)",
     ),
-    "session": ("(session|visit)(id|key)?|sid|usersession", "(order|basket|cart|invoice)(id|no)?"),
-    "page": (f"{_URL}|{_ITEM_ID}",),
+    "session": ("(session|visit)(id|key)?|sid|usersession",),
+    "order": (
+        "order(id|key|ref)",
+        "(order|invoice|transaction|receipt)(id|no|number)|invoice",
+        "(basket|cart)(id|no)?|order",
+    ),
+    "event": (
+        "(event|action|behaviou?r|interaction|feedback|activity)(type|name)",
+        "event|action|behaviou?r|liked",
+    ),
+    "quantity": (rf"({_ITEM}|order)?(quantity|qty)(ordered|sold)?|units(sold)?",),
+    "status": ("(order|financial|payment|invoice)status", "status"),
+    "page": (_URL,),
     "url": (_URL, f"id|{_ITEM_ID}"),
-    "title": (rf"({_ITEM}|page)?title", rf"({_ITEM}|page)?name"),
+    "title": (_TITLE, rf"({_ITEM}|page)?name"),
     "categories": ("categories|category|genres?",),
-    "text": ("text|content|body", "description"),
+    "text": ("text|content|body", _DESCRIPTION),
     "links": ("(out)?links",),
     "size": ("size|bytes",),
     "category": ("(sub)?category(id)?|child|genre", "id", "name"),
     "parent": ("parent(category|genre)?(id)?",),
+    "brand": ("brand(name)?", "manufacturer|vendor"),
+    "price": (rf"({_ITEM}|unit|variant)?price", "(regular|list|retail)price"),
+    "stock": ("(units|quantity|qty)?(in)?stock(level|quantity|qty)?|inventory(quantity|qty)?",),
+    "image": (rf"({_ITEM})?(image|picture|photo)(url|link|src)?", "thumbnail(url)?"),
 }
 """For each role, patterns for its header in lower case without punctuation. The first that is found wins."""
 
+EVENT_NAMES = {
+    "item": (_ITEM_ID, _SKU),
+    "title": (_TITLE, rf"({_ITEM}|page)name", _DESCRIPTION),
+}
+"""In a table of events, a bare `id` is the event's own, and a bare `name` may be a person's."""
+ITEM_NAMES = {"url": (rf"({_ITEM})?(url|link)|permalink",)}
+
 _NOT_RATINGS = "id$|index|unnamed|^$|count|quantity|qty|price|amount|total|plays|clicks|views|^age$|duration"
+_MERELY_DESCRIBE = ("title", "text", "url", "brand", "price", "stock", "image", "status")
+"""Where two columns could play one of these as a role `by_name`, both are left out, as the load's report then says."""
 _COLUMNS = option("columns", "--columns ROLE=NAME")
 
 
@@ -55,19 +82,42 @@ class Layout:
     named: Sequence[str] = ()
     """More columns that the caller asked for by name."""
 
+    by_name: tuple[str, ...] = ()
+    """Optional roles that only a header or the caller can place."""
+
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Patterns for headers that differ in this kind of table."""
+
+    least: int = 0
+    """How many columns it has at least, where that is more than the required roles."""
+
+    @property
+    def narrowest(self) -> int:
+        return max(self.least, len(self.required))
+
+    @property
+    def in_order(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
     @property
     def roles(self) -> tuple[str, ...]:
-        return self.required + self.optional
+        return self.in_order + self.by_name
+
+    def patterns(self, role: str) -> tuple[str, ...]:
+        return self.names.get(role, _NAMES[role])
 
 
 def recognition(row: Sequence[str], layout: Layout, options: TableOptions) -> int:
     """How many of the columns that are looked for a row names."""
-    keys = set(map(_key, row))
+    keys = set(map(header_key, row))
     given = {
-        _key(name) for name in (*(options.columns or {}).values(), *layout.named) if isinstance(name, str)
+        header_key(name)
+        for name in (*(options.columns or {}).values(), *layout.named)
+        if isinstance(name, str)
     }
     known = sum(
-        any(re.fullmatch("|".join(_NAMES[role]), key) for key in keys - given) for role in layout.roles
+        any(re.fullmatch("|".join(layout.patterns(role)), key) for key in keys - given)
+        for role in layout.roles
     )
     return known + sum(not key.isdecimal() for key in keys & given - {"", "none"})
 
@@ -115,23 +165,29 @@ def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str,
         roles |= _by_position(cells, layout, roles, open_roles)
     else:
         for role in open_roles:
-            roles |= _by_name(cells.header, role, roles)
+            roles |= _by_name(cells.header, role, layout, roles)
     if missing := [role for role in layout.required if role not in roles]:
-        raise InputError(
-            f"no {' or '.join(missing)} column among {_listed(cells)}; name it with {_COLUMNS}, "
-            f"or turn off {option('header', '--no-header')} if the first row is data"
-        )
+        raise absent(cells, missing)
     if len({roles[role] for role in layout.required}) < len(layout.required):
         raise InputError(f"{' and '.join(layout.required)} cannot be the same column")
     if cells.header is not None:
-        _refuse_overlooked(cells, [role for role in open_roles if role not in roles], roles)
+        _refuse_overlooked(
+            cells, [role for role in open_roles if role in layout.in_order and role not in roles], roles
+        )
     return roles
+
+
+def absent(cells: Cells, roles: Sequence[str]) -> InputError:
+    return InputError(
+        f"no {' or '.join(roles)} column among {_listed(cells)}; name it with {_COLUMNS}, "
+        f"or turn off {option('header', '--no-header')} if the first row is data"
+    )
 
 
 def find_column(cells: Cells, name: str | int) -> int:
     """The position of a column that the caller named."""
     header = cells.header or ()
-    for spelling in (str, _key) if isinstance(name, str) else ():
+    for spelling in (str, header_key) if isinstance(name, str) else ():
         found = [index for index, other in enumerate(header) if spelling(other) == spelling(str(name))]
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are called {name!r}; give a position instead")
@@ -142,10 +198,12 @@ def find_column(cells: Cells, name: str | int) -> int:
     raise InputError(f"no column {name!r} among {_listed(cells)}")
 
 
-def _by_name(header: Sequence[str], role: str, taken: Mapping[str, int]) -> dict[str, int]:
-    free = {index: _key(name) for index, name in enumerate(header) if index not in taken.values()}
-    for pattern in _NAMES[role]:
+def _by_name(header: Sequence[str], role: str, layout: Layout, taken: Mapping[str, int]) -> dict[str, int]:
+    free = {index: header_key(name) for index, name in enumerate(header) if index not in taken.values()}
+    for pattern in layout.patterns(role):
         found = [index for index, key in free.items() if re.fullmatch(pattern, key)]
+        if len(found) > 1 and role in _MERELY_DESCRIBE and role in layout.by_name:
+            return {}
         if len(found) > 1:
             names = " and ".join(repr(header[index]) for index in found[:5])
             raise InputError(f"the columns {names} could each be the {role}; choose one with {_COLUMNS}")
@@ -156,28 +214,28 @@ def _by_name(header: Sequence[str], role: str, taken: Mapping[str, int]) -> dict
 
 def _by_position(cells: Cells, layout: Layout, given: Mapping[str, int], roles: list[str]) -> dict[str, int]:
     """The usual order, or only the required roles once the caller has placed a column."""
-    usual = dict(zip(layout.roles, range(cells.width), strict=False))
+    usual = dict(zip(layout.in_order, range(cells.width), strict=False))
     found = {role: usual[role] for role in roles if role in usual and (role in layout.required or not given)}
     if "rating" in found and cells.width == 3 and "time" in roles and _holds_times(cells.column(2), 1e7):
         found["time"] = found.pop("rating")
-    surplus = range(len(layout.roles), 0 if given else cells.width)
+    surplus = range(len(layout.in_order), 0 if given else cells.width)
     if any(not blank(cells.column(index)).all() for index in surplus) or any(
         _holds_times(cells.column(index), 1e7 if role == "rating" else np.inf)
         for role, index in found.items()
         if role not in ("time", "title", "text")
     ):
         raise InputError(
-            f"there is no header, and the columns do not look like {', '.join(layout.roles)}; "
+            f"there is no header, and the columns do not look like {', '.join(layout.in_order)}; "
             f"give their positions with {option('columns', '--columns ROLE=NUMBER')}"
         )
     return found
 
 
-def _refuse_overlooked(cells: Cells, absent: Sequence[str], roles: Mapping[str, int]) -> None:
+def _refuse_overlooked(cells: Cells, unplaced: Sequence[str], roles: Mapping[str, int]) -> None:
     """Ratings or times under an unknown name would otherwise be dropped without a word."""
-    for role in (role for role in absent if role in ("rating", "time")):
+    for role in (role for role in unplaced if role in ("rating", "time")):
         for index, name in enumerate((cells.header or ())[:SAMPLE_ROWS]):
-            if index in roles.values() or re.search(_NOT_RATINGS, _key(name)):
+            if index in roles.values() or re.search(_NOT_RATINGS, header_key(name)):
                 continue
             column = cells.column(index)
             if _holds_ratings(column) if role == "rating" else _holds_times(column, 5e8):
@@ -202,7 +260,7 @@ def _mostly(found: Mask, sample: Column) -> bool:
     return bool(found.sum() > (~blank(sample)).sum() / 2)
 
 
-def _key(name: str) -> str:
+def header_key(name: str) -> str:
     """A header in lower case, without punctuation, or a unit or type such as "(1-5)" or ":token"."""
     return re.sub(
         r"\([^()]*\)\s*$|:(token|float)(_seq)?$|[\W_]", "", normalize("NFKC", name[:200]).casefold()

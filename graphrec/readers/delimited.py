@@ -77,13 +77,9 @@ def _delimiter(sample: str, layout: Layout, options: TableOptions) -> str:
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS if delimiter in sample}
     lines = sample.strip().split("\n")
-    if (
-        len(layout.required) == 1
-        and recognition(lines[:1], layout, options)
-        and re.fullmatch(r"\w+ *", lines[0])
-    ):
+    if layout.narrowest == 1 and recognition(lines[:1], layout, options) and re.fullmatch(r"\w+ *", lines[0]):
         return ","  # One column, whose values may hold any of the others.
-    return max(merits, key=merits.__getitem__, default=" " if len(layout.required) > 1 else ",")
+    return max(merits, key=merits.__getitem__, default=" " if layout.narrowest > 1 else ",")
 
 
 def _first_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:

@@ -9,19 +9,23 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from graphrec import limits
 from graphrec.data.ids import as_id, as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import Mask
+from graphrec.readers.cells import Floats, Mask, blank, is_text, to_numbers
 from graphrec.readers.clean import Entries
-from graphrec.readers.columns import Layout, find_column
-from graphrec.readers.options import TableOptions
+from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
+from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
 
 type CategoryPath = tuple[str, ...]
 
 _PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limits.DOCUMENT_BYTES)
+_DESCRIBE_ITEMS = ("text", "brand", "price", "stock", "url", "image")
+_IN_STOCK = {"true": 1, "yes": 1, "instock": 1, "false": 0, "no": 0, "outofstock": 0, "soldout": 0}
+_CURRENCY = r"^\s*(\p{Sc}|[A-Z]{3}|[A-Z]{1,2}\$)\s*|\s*(\p{Sc}|[A-Z]{3})\s*$"
 _HIERARCHY = Layout(("category", "parent"))
 
 
@@ -35,17 +39,22 @@ def read_items(
     path_separator: str | None = "/",
     hierarchy: Source | None = None,
 ) -> Entries:
-    """Read item[, title][, categories] and the columns named as attributes.
+    """Read an item's id, title, text, categories, brand, price, stock, url and image, and the named attributes.
 
-    Rows with the same id are merged: all their categories and attributes, and the last title.
+    Rows with the same id are merged: all their categories and attributes, and their commonest other values.
     """
     named = [categories] if isinstance(categories, str) else list(categories or ())
     kinds = tuple(dict.fromkeys([attributes] if isinstance(attributes, str) else map(str, attributes)))
     optional = ("title", "categories") if categories is None else ("title",)
-    table = Table(source, Layout(("item",), optional, limits.DOCUMENT_BYTES, (*named, *kinds)), options)
+    layout = Layout(("item",), optional, limits.DOCUMENT_BYTES, (*named, *kinds), _DESCRIBE_ITEMS, ITEM_NAMES)
+    table = Table(source, layout, options)
     with table.naming_errors():
         category_columns = [find_column(table.cells, name) for name in named]
         attribute_columns = [find_column(table.cells, kind) for kind in kinds]
+    if table.roles.get("brand") not in (None, *attribute_columns, *category_columns) and "brand" not in kinds:
+        kinds, attribute_columns = (*kinds, "brand"), [*attribute_columns, table.roles["brand"]]
+    table.named |= dict(zip(kinds, attribute_columns, strict=True))
+    table.named |= {f"categories {k + 1}".removesuffix(" 1"): at for k, at in enumerate(category_columns)}
     if categories is None and table.roles.get("categories") not in (None, *attribute_columns):
         category_columns = [table.roles["categories"]]
     parents = {} if hierarchy is None else _read_parents(hierarchy, options)
@@ -64,7 +73,7 @@ def read_items(
         for kind, lists in zip(kinds, values, strict=True)
     ]
     return Entries(
-        _merged(frame[good]),
+        merged(frame[good]),
         tally,
         categories=_pairs(frame, good, "path", *paths) if paths else None,
         attributes=pd.concat(pairs, ignore_index=True)[["id", "kind", "value"]] if kinds else None,
@@ -86,7 +95,7 @@ def read_pages(
         )
     good, tally = table.finish()
     return Entries(
-        _merged(frame[good]),
+        merged(frame[good]),
         tally,
         categories=None if paths is None else _pairs(frame, good, "path", paths),
         links=None if links is None else _pairs(frame, good, "target", links),
@@ -94,21 +103,50 @@ def read_pages(
 
 
 def _described(table: Table, id_role: str) -> pd.DataFrame:
-    """Each row's id, with its title, text and size where the table has them."""
+    """Each row's id, with the properties of its node that the table has."""
     frame = pd.DataFrame({"id": pd.Series(table.ids(id_role), dtype="str")})
-    for role in ("title", "text"):
+    for role in ("title", "text", "url", "image"):
+        if role in table.roles and role != id_role:
+            convert = {"title": _text, "text": _paragraphs}.get(role, _first)
+            frame[role] = pd.Series(_each(table, table.roles[role], role, convert), dtype="str")
+    for role in ("price", "stock"):
         if role in table.roles:
-            frame[role] = pd.Series(_each(table, table.roles[role], role, _text), dtype="str")
+            frame[role] = _amounts(table, role)
     if "size" in table.roles:
         frame["size"] = table.numbers("size", required=False)
         table.reject(np.asarray(frame["size"] < 0), "bad size", lambda _: "bad size: it is negative")
     return frame
 
 
-def _merged(frame: pd.DataFrame) -> pd.DataFrame:
+def _amounts(table: Table, role: str) -> Floats:
+    """Prices without their currency, or stock as a count, with 1 for "in stock". What is neither is unknown."""
+    column = table.cells.column(table.roles[role])
+    if is_text(column):
+        column = pc.replace_substring_regex(column, _CURRENCY, "")
+    amounts = to_numbers(column, table.options.decimal)
+    for row in np.flatnonzero(np.isnan(amounts) & ~blank(column)).tolist():
+        text = str(column[row].as_py())
+        amounts[row] = _IN_STOCK.get(header_key(text), np.nan) if role == "stock" else np.nan
+        if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", text):
+            amounts[row] = float(re.sub(r"[.,](?=.*[.,])", "", text).replace(",", "."))
+    if len(unread := np.flatnonzero(np.isnan(amounts) & ~blank(column))):
+        example = str(column[int(unread[0])].as_py())[:40]
+        hint = f"; {option('decimal')} may settle it" if "," in example else ""
+        table.notes.append(
+            f"{role} is unknown in {len(unread):,} rows, where it is no number, such as {example!r}{hint}"
+        )
+    return amounts
+
+
+def merged(frame: pd.DataFrame) -> pd.DataFrame:
+    """One row for each id. Where its rows differ, the commonest value wins and then the greatest, in any row order."""
     if frame["id"].is_unique:
         return frame.reset_index(drop=True)
-    return frame.groupby("id", sort=False, as_index=False).last()
+    rows = pd.DataFrame({"id": frame["id"].unique()})
+    for name in frame.columns.drop("id"):
+        votes = frame[["id", name]].value_counts().rename("votes").reset_index().sort_values(["votes", name])
+        rows = rows.merge(votes.drop_duplicates("id", keep="last")[["id", name]], how="left", on="id")
+    return rows
 
 
 def _pairs(
@@ -147,6 +185,18 @@ def _text(cell: object) -> str | None:
     if len(text.encode()) > limits.DOCUMENT_BYTES:
         raise InputError(f"it is longer than the limit of {limits.DOCUMENT_BYTES:,} bytes")
     return text or None
+
+
+def _paragraphs(cell: object) -> str | None:
+    return _text(
+        " ".join(map(str, cell)) if isinstance(cell, list) else None if isinstance(cell, dict) else cell
+    )
+
+
+def _first(cell: object) -> str | None:
+    """Feeds list several images for an item, and the first is its own."""
+    cell = cell[0] if isinstance(cell, list) and cell else cell
+    return _text(cell) if isinstance(cell, str) else None
 
 
 def _several(cell: object, separator: str | None) -> list[str]:

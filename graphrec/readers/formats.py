@@ -169,7 +169,7 @@ def _sheet(book: CalamineWorkbook, layout: Layout, options: TableOptions) -> str
     if options.sheet is None:
         firsts = {name: _spelled(_rows(book, name, SAMPLE_ROWS)) for name in names}
         scores = {n: max(recognition(r, layout, options) for r in rows) for n, rows in firsts.items() if rows}
-        whole = [name for name, score in scores.items() if score >= max(len(layout.required), 2)]
+        whole = [name for name, score in scores.items() if score >= max(layout.narrowest, 2)]
         found = whole or list(scores) or names[:1]
     else:
         found = [name for name in names if name == asked] or [

@@ -28,6 +28,9 @@ class TableOptions:
 
     skip_bad_rows: bool = False
 
+    unrated: object = ()
+    """The values in a column of ratings that mean "not rated", such as -1, or "" for an empty cell."""
+
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping | None):
             raise InputError(f"{option('columns')} maps roles to columns, such as user to customer")

@@ -1,4 +1,4 @@
-"""Tables of the users and items to predict ratings for."""
+"""Tables that ask: the users and items to predict ratings for, and the users to make lists for."""
 
 import pandas as pd
 
@@ -12,8 +12,17 @@ _PAIRS = Layout(("user", "item"), ("time",))
 
 def read_pairs(source: Source, options: TableOptions) -> pd.DataFrame:
     """Read user, item[, time]. The index gives each row's position in the source."""
-    table = Table(source, _PAIRS, options)
-    ids = {role: pd.Series(table.ids(role), dtype="str") for role in _PAIRS.required}
+    return _read(source, _PAIRS, options)
+
+
+def read_askers(source: Source) -> pd.DataFrame:
+    """Read user[, time]."""
+    return _read(source, Layout(("user",), ("time",)), TableOptions())
+
+
+def _read(source: Source, layout: Layout, options: TableOptions) -> pd.DataFrame:
+    table = Table(source, layout, options)
+    ids = {role: pd.Series(table.ids(role), dtype="str") for role in layout.required}
     pairs = pd.DataFrame(ids).assign(time=table.times(required=False))
     return pairs[table.finish()[0]]
 

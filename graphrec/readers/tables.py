@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,21 +22,28 @@ from graphrec.readers.streams import open_bytes
 from graphrec.readers.times import to_seconds
 
 type Source = str | os.PathLike[str] | pd.DataFrame
+type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 
 _EXAMPLES = 5
+_IF_EMPTY = {"rating": "; if an empty cell means not rated, say so with unrated='' (--unrated '')"}
 
 
 class Table:
     """Convert the columns that are wanted, then call `finish` to learn which rows are good."""
 
-    def __init__(self, source: Source, layout: Layout, options: TableOptions) -> None:
+    def __init__(
+        self, source: Source, layout: Layout, options: TableOptions, place: Placing = find_roles
+    ) -> None:
         if not isinstance(source, str | os.PathLike | pd.DataFrame):
             raise InputError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}")
         self.name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
         self.options = options
         self.cells = self._read(source, layout)
         with self.naming_errors():
-            self.roles = find_roles(self.cells, layout, options)
+            self.roles = place(self.cells, layout, options)
+        self.notes: list[str] = []
+        self.named: dict[str, int] = {}
+        """Columns that the caller uses under names of its own."""
         self._is_data = ~self._filler()
         self._good = self._is_data.copy()
         self._faults = sorted(self.cells.malformed)[:_EXAMPLES]
@@ -75,10 +83,10 @@ class Table:
         self._reject_unread(role, np.asarray(ids.is_null()), required, _not_an_id)
         return ids
 
-    def numbers(self, role: str, *, required: bool) -> Floats:
-        return self._floats(
-            role, required, lambda column: to_numbers(column, self.options.decimal), _not_a_number
-        )
+    def numbers(self, role: str, *, required: bool | Mask, unless: Mask | bool = False) -> Floats:
+        """The rows in `unless` may hold anything, and are NaN."""
+        convert = partial(to_numbers, decimal=self.options.decimal)
+        return self._floats(role, required, convert, _not_a_number, unless)
 
     def times(self, *, required: bool) -> Floats:
         cause = f"is not a time, or needs {option('time_format')}"
@@ -87,24 +95,31 @@ class Table:
         )
 
     def _floats(
-        self, role: str, required: bool, convert: Callable[[Column], Floats], explain: Callable[[object], str]
+        self,
+        role: str,
+        required: bool | Mask,
+        convert: Callable[[Column], Floats],
+        explain: Callable[[object], str],
+        unless: Mask | bool = False,
     ) -> Floats:
         """A column that is empty throughout counts as absent."""
         if role not in self.roles or blank(column := self.cells.column(self.roles[role])).all():
             return np.full(len(self._good), np.nan)
         with self.naming_errors():
             values = convert(column)
-        self._reject_unread(role, np.isnan(values), required, explain)
-        return values
+        self._reject_unread(role, np.isnan(values) & np.logical_not(unless), required, explain)
+        return np.where(unless, np.nan, values)
 
     def _reject_unread(
-        self, role: str, unread: Mask, required: bool, explain: Callable[[object], str]
+        self, role: str, unread: Mask, required: bool | Mask, explain: Callable[[object], str]
     ) -> None:
         if not unread.any():
             return
         column = self.cells.column(self.roles[role])
         empty = blank(column)
-        self.reject(empty & required, f"no {role}", lambda row: f"no {role}")
+        self.reject(
+            unread & empty & required, f"no {role}", lambda row: f"no {role}{_IF_EMPTY.get(role, '')}"
+        )
         self.reject(unread & ~empty, f"bad {role}", lambda row: f"bad {role}: {explain(column[row].as_py())}")
 
     def reject(self, rows: Mask, reason: str, cause: Callable[[int], str]) -> None:
@@ -125,7 +140,19 @@ class Table:
                 f"{examples[0]}. Bad rows: {bad:,} of {read:,}; {option('skip_bad_rows')} leaves them out"
             )
         skipped = self._skipped + Counter({"above the header": self.cells.above})
-        return self._good, Tally(read + self.cells.above, dict(skipped), tuple(examples[:_EXAMPLES]))
+        header = self.cells.header or [""] * self.cells.width
+        names, used = (
+            [name[:60] or f"column {k}" for k, name in enumerate(header, 1)],
+            self.roles | self.named,
+        )
+        return self._good, Tally(
+            read + self.cells.above,
+            dict(skipped),
+            tuple(examples[:_EXAMPLES]),
+            {role: names[index] for role, index in used.items()},
+            tuple(name for index, name in enumerate(names) if index not in used.values()),
+            tuple(self.notes),
+        )
 
 
 def _not_an_id(value: object) -> str:

@@ -1,30 +1,35 @@
 """Fits models to the stored facts, and stores what they learned."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from graphrec.data.arrays import Weights
-from graphrec.errors import InputError, NotBuiltError
-from graphrec.models import JOINT, METHODS, Method, check_settings
-from graphrec.ratings.scale import rating_scale
+from graphrec import models
+from graphrec.data.dataset import Dataset
+from graphrec.data.events import Event
+from graphrec.data.target import Target
+from graphrec.data.weights import Weights
+from graphrec.errors import NotBuiltError
+from graphrec.models.contract import Method, Model, check_settings
+from graphrec.recommend.fallback import popularity
+from graphrec.recommend.view_weights import refresh_view_weights
 from graphrec.store.builds import Build, write_build
-from graphrec.store.connection import query
-from graphrec.store.facts import DEPENDS_ON, Facts
-from graphrec.store.ids import Ids
-from graphrec.store.store import batches
+from graphrec.store.facts import Facts
+from graphrec.store.schema import SESSION_EVENTS
+from graphrec.store.summary import counters, side_counts
 
-_TASKS = {"Item": ("ratings", "ranking"), "Page": ("sessions",)}
+POPULARITY_PROPERTY = {"Item": "popularity", "Page": "page_views"}
+"""What every build stores for the fallback."""
 
 
 @dataclass(frozen=True)
 class BuildReport:
     model: str
     counts: dict[str, int]
-    """How many items, ratings, pages and sessions it learned from, and how many edges it stored."""
+    """How many items, ratings, events, pages and sessions it learned from, and how many edges it stored."""
     seconds: float
 
     def __str__(self) -> str:
@@ -32,90 +37,88 @@ class BuildReport:
         return f"Built {self.model} in {self.seconds:.1f} s: {counts}"
 
 
-def build(facts: Facts, model: str, given: Mapping[str, Any]) -> BuildReport:
+def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping[str, Any]) -> BuildReport:
+    """With no `target`, the last one that was named holds."""
     store, began = facts.store, time.perf_counter()
-    if model not in (names := {name: None for task in METHODS.values() for name in task}):
-        raise InputError(f"There is no model called {model!r} to build. Choose from {', '.join(names)}.")
-    wanted = {
-        side: [METHODS[t][model] for t in tasks if model in METHODS[t]] for side, tasks in _TASKS.items()
-    }
-    wanted = {side: list(dict.fromkeys(methods)) for side, methods in wanted.items() if methods}
-    sides = {side: methods for side, methods in wanted.items() if store.count(side)}
-    if not sides:
-        needs = " or ".join(
-            {"Item": "ratings, items", "Page": "logs, pages, events"}[side] for side in wanted
-        )
-        raise NotBuiltError(
-            f"{store.connection.name} holds nothing for the {model} model. Load {needs} first."
-        )
-    check_settings(given, [method for methods in sides.values() for method in methods])
-    for methods in sides.values():
-        for method in methods:
-            method.settings(given)
+    name = models.chosen(typed, [name for name, method in models.METHODS.items() if method.sides], "to build")
+    method = models.METHODS[name]
+    sides = _sides(facts, name, method)
+    check_settings(
+        given, [each for kind in _parts(method, name).values() for each in method.setting_names(kind)]
+    )
+    for kind in _parts(method, name).values():
+        method.settings(kind, given)
+    if target:
+        Target.check(target, [facts.people(side).rows for side in sides])
     counts = {"edges": 0}
-    for side, methods in sides.items():
+    for side in sides:
         with store.writing(f"build for {side.lower()}s"):
-            settings = {m: m.settings(store.state.tuned.get(m.name, {}) | dict(given)) for m in methods}
-            weights, learned_from = (
-                _fit_items(facts, settings) if side == "Item" else _fit_pages(facts, settings)
-            )
-            about = learned_from | {"changes": store.state.stamp(*DEPENDS_ON[side])}
-            record = Build(side, model, {m.name: asdict(s) for m, s in settings.items()}, about, time.time())
-            if side == "Item":
-                write_build(store, record, weights, facts.items, Ids(()))
-            else:
-                write_build(store, record, weights, facts.pages, facts.traffic.ids)
-                _refresh_view_weights(facts)
-        edges = [*weights.edges.values(), *filter(None, [weights.session_edges])]
-        counts = (
-            learned_from["counts"] | counts | {"edges": counts["edges"] + sum(len(e.sources) for e in edges)}
+            store.update(target=store.state.target if target is None else list(target))
+            own = _build_side(facts, side, name, given)
+        counts = {
+            what: own.get(what, 0) + counts.get(what, 0) for what in sorted(counts | own, key=_PLACES.index)
+        }
+    return BuildReport(name, counts, time.perf_counter() - began)
+
+
+_PLACES = ["items", "ratings", "pages", "sessions", "events", "edges"]
+
+
+def _sides(facts: Facts, name: str, method: Method) -> list[str]:
+    store = facts.store
+    sides = [side for side in method.sides if store.count(side)]
+    if method.in_sessions:
+        sides = [side for side in sides if side == "Page" or store.count(SESSION_EVENTS[side])][:1]
+    if not sides:
+        needs = "logs, pages or sessions of events" if method.in_sessions else "ratings, events, items"
+        needs += ", logs or pages" * (not method.in_sessions and "Page" in method.sides)
+        raise NotBuiltError(
+            f"{store.connection.name} holds nothing for the {name} model. Load {needs} first."
         )
-    return BuildReport(model, counts, time.perf_counter() - began)
+    return sides
 
 
-def _fit_items(facts: Facts, settings: dict[Method, Any]) -> tuple[Weights, dict[str, Any]]:
-    _, histories, _ = facts.ratings
-    scale = rating_scale(histories.ratings)
-    has_ratings = not np.isnan(scale[0])
-    popularity = np.bincount(histories.items, minlength=len(facts.items)).astype(np.float32)
-    weights = Weights(numbers={"scale": scale}, nodes={"popularity": popularity})
-    for method, own in settings.items():
-        if has_ratings or method is not JOINT:
-            part = method.fit(histories, facts.structure, own)
-            kinds = ("numbers", "nodes", "features", "edges")
-            weights = replace(
-                weights, **{kind: getattr(weights, kind) | getattr(part, kind) for kind in kinds}
+def _parts(method: Method, name: str) -> dict[str, type[Model]]:
+    """The models to fit, by the name that their settings are stored under."""
+    return {kind.name or name: kind for kind in (method.predictor, method.ranker) if kind}
+
+
+def tuned_name(kind: type[Model], name: str, side: str) -> str:
+    """What `tune` stores a model's settings under. The ranker is tuned for items and for pages apart."""
+    return f"{side.lower()} ranker" if kind.name == "ranker" else kind.name or name
+
+
+def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) -> dict[str, int]:
+    store, method, people = facts.store, models.METHODS[name], facts.people(side)
+    data = Dataset.of(facts.catalogue(side), people.rows, Target.of(people.rows, store.state.target))
+    weights, used = Weights(), {}
+    if len(data.catalogue):
+        weights = Weights(nodes={POPULARITY_PROPERTY[side]: popularity(data)})
+    for part, kind in _parts(method, name).items():
+        if kind is method.ranker or not np.isnan(data.target.scale[0]):
+            settings = method.settings(
+                kind, store.state.tuned.get(tuned_name(kind, name, side), {}) | dict(given)
             )
-    return weights, {"counts": {"items": len(facts.items), "ratings": len(histories.items)}}
+            used[part] = asdict(settings)
+            weights = kind.fit(data, settings) | weights if len(data.catalogue) else weights
+    counts = side_counts(facts, side)
+    about = {"counts": counts, "changes": counters(store, side), "target": asdict(data.target)}
+    write_build(store, Build(side, name, used, about, time.time()), weights, data.catalogue, people.sessions)
+    latest = {side: float(np.nanmax(people.rows.times))} if not np.isnan(people.rows.times).all() else {}
+    store.update(latest={other: when for other, when in store.state.latest.items() if other != side} | latest)
+    if side == "Page":
+        refresh_view_weights(store, data, people)
+    edges = [*weights.edges.values(), *filter(None, [weights.session_edges])]
+    return counts | {"edges": sum(len(each.sources) for each in edges)}
 
 
-def _fit_pages(facts: Facts, settings: dict[Method, Any]) -> tuple[Weights, dict[str, Any]]:
-    [(method, own)] = settings.items()
-    traffic = facts.traffic
-    weights = method.fit(traffic.sessions, traffic.site(), own) if len(facts.pages) else Weights()
-    return weights, {"counts": {"pages": len(facts.pages), "sessions": len(traffic.sessions)}}
-
-
-def _refresh_view_weights(facts: Facts) -> None:
-    """Bring links and page sizes, which a load cannot know, into the weights between the two layers.
-
-    Models work the same weights out from their arrays, so no query waits on this or sees it half done.
-    """
-    from graphrec.models.two_layer.page_weights import view_weights
-
-    traffic, site = facts.traffic, facts.traffic.site()
-    pages, sessions = traffic.sessions.pages, traffic.sessions.sessions
-    in_degrees = np.bincount(site.links.targets, minlength=len(site))
-    weights = view_weights(traffic.sessions, site.sizes[pages], in_degrees[pages])
-    stale = np.unique(sessions[~np.isclose(weights, traffic.weights)])
-    for part in batches(len(stale)):
-        changes = []
-        for session in stale[part].tolist():
-            rows = slice(*traffic.sessions.starts[session : session + 2])
-            # A step that is a private page's has no weight here, and keeps the one that it has.
-            by_step: list[float | None] = [None] * (int(traffic.steps[rows][-1]) + 1)
-            for step, weight in zip(traffic.steps[rows].tolist(), weights[rows].tolist(), strict=True):
-                by_step[int(step)] = weight
-            changes.append({"session": traffic.ids.ids[session], "weights": by_step})
-        facts.store.connection.write([(query("view_weights_update"), {"changes": changes})])
-    traffic.weights[:] = weights
+def stored_target(build: Build) -> Target:
+    """What the build aimed at. Format 1 knew only ratings on items and views of pages, and aimed at all."""
+    if stored := build.facts.get("target"):
+        names = {int(code): name for code, name in stored["names"].items()}
+        return Target(
+            tuple(stored["events"]), stored["main"], tuple(stored["scale"]), stored["good_rating"], names
+        )
+    scale = tuple(build.numbers.get("scale", [np.nan] * 3))
+    main = Event.VIEW if build.id == "Page" else Event.CHOOSE if np.isnan(scale[0]) else Event.RATE
+    return Target(tuple(Event)[: Event.DISLIKE], main, scale, min(np.floor(scale[1]) + 1, scale[2]), {})

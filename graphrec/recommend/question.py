@@ -7,8 +7,9 @@ from itertools import islice
 from numbers import Integral, Real
 from typing import Any, cast
 
+from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.limits import LIST_LENGTH
+from graphrec.limits import LIST_LENGTH, SESSION_VIEWS
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,36 @@ class Wanted:
             raise InputError(f"diversity must be a number from 0 to 1, not {self.diversity!r}.")
 
 
+@dataclass(frozen=True)
+class Asker:
+    """Who a list is for, and when."""
+
+    user: str | None = None
+    history: list[tuple[Any, float]] | None = None
+    """Items, oldest first, each with its rating or NaN."""
+    session: list[Any] | None = None
+    time: float = float("nan")
+
+    @classmethod
+    def of(cls, user: Any, history: Any, session: Any, time: Any) -> "Asker":
+        return cls(
+            None if user is None else as_id(user),
+            None if history is None else _rated_items(history),
+            None if session is None else several(session, "session")[-SESSION_VIEWS:],
+            moment(time),
+        )
+
+
+def moment(time: Any) -> float:
+    """Seconds since 1970, or NaN for None."""
+    # Seconds from 1973 to 2033 can be nothing else. The readers, which know the other forms, are slow to import.
+    if time is None or (isinstance(time, Real) and 1e8 <= cast(float, time) < 2e9):
+        return float("nan" if time is None else time)
+    from graphrec.readers.pairs import read_time
+
+    return read_time(time)
+
+
 def several(given: Any, name: str) -> list[Any]:
     """A list argument, which may also be given as its one member."""
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
@@ -39,8 +70,7 @@ def several(given: Any, name: str) -> list[Any]:
     return values
 
 
-def rated_items(history: Any) -> list[tuple[Any, float]]:
-    """A history's items, oldest first, each with its rating or NaN."""
+def _rated_items(history: Any) -> list[tuple[Any, float]]:
     if not isinstance(history, Mapping):
         return [(item, float("nan")) for item in several(history, "history")]
     pairs = several(history.items(), "history")

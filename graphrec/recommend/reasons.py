@@ -1,112 +1,240 @@
-"""Puts the largest terms of a score into words."""
+"""Puts what adds most to a score into sentences that the stored rows bear out.
 
-from collections.abc import Callable, Iterable
+A sentence with a number states a count. One without says what the catalogue holds, or that it is a guess.
+"""
 
-from graphrec.data.arrays import Contribution
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.events import Event, did
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Contribution
+from graphrec.data.target import Target
 from graphrec.recommend.results import Reason, Reasons
-from graphrec.store.catalogue import Catalogue
+from graphrec.recommend.support import Support, Unit
 
 SHOWN = 3
-_PHRASES_KEPT = 50_000
-
-_ALONE = {
-    "Item": {
-        "popularity": "it is popular",
-        "average": "the average rating",
-        "own mean": "your average rating",
-        "generosity": "how you rate in general",
-        "mood": "how you were rating around that time",
-        "item": "how others rated it",
-        "attributes": "its categories and attributes",
-    },
-    "Page": {
-        "popularity": "it is often visited",
-        "sessions": "similar visits went there",
-        "repeat": "you have already seen it",
-        "together": "it is often seen along with this visit's pages",
-    },
-}
-_BETWEEN_ITEMS = {
-    "sequence": "people often take this one soon after",
-    "taste": "the same people take both",
-    "similar": "people rate the two alike",
-    "rated": "people rate the two alike",
-}
-_FROM_PAGE = {
-    "move": "visitors go there from {}",
-    "skip": "visitors reach it a few steps from {}",
-    "context": "visitors who came the same way to {} went there",
-    "together": "it is often seen along with {}",
-    "sessions": "similar visits went there after {}",
-    "repeat": "you have already seen it",
-    "link": "it is linked with {}",
-    "text": "its text is like that of {}",
-    "topic": "it is filed near {}",
-    "content": "it is similar to {}",
-    "category": "it is filed with {}",
+_TRIED = 6
+"""This many of the largest contributions are looked at for the reasons that are shown."""
+_FEWEST = 2
+"""A count of one would be a coincidence, and would tell of one other person's history."""
+_SLIGHT = 0.1
+"""A contribution below this share of the largest is not worth a sentence."""
+_BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
+_OF_RATINGS = {
+    "average": "the average rating",
+    "own mean": "your average rating",
+    "generosity": "how you rate in general",
+    "mood": "how you were rating around that time",
+    "item": "how others rated it",
+    "attributes": "its categories and attributes",
 }
 
 
-def item_reasons(
-    items: Catalogue,
-    item: int,
-    terms: Iterable[Contribution],
-    evidence: Callable[[int], str],
-    signed: bool = False,
-) -> Reasons:
-    """One reason for each item of the history, which `evidence` words. `signed` keeps those that count against."""
+def leading(terms: Iterable[Contribution]) -> list[Contribution]:
+    """The largest contributions above 0, with one for each item of the history."""
     merged: dict[int | str, Contribution] = {}
-    for term in terms:
+    for term in sorted(terms, key=lambda term: -term.amount):
         other = merged.get(key := term.via if term.via >= 0 else term.kind)
-        merged[key] = Contribution(other.kind, other.amount + term.amount, term.via) if other else term
+        merged[key] = other._replace(amount=other.amount + term.amount) if other else term
+    return sorted((term for term in merged.values() if term.amount > 0), key=lambda term: -term.amount)[
+        :_TRIED
+    ]
 
-    def words(term: Contribution) -> str:
-        if term.via < 0:
-            return _ALONE["Item"].get(term.kind, term.kind)
+
+class Wording:
+    """Words the reasons of one person's results. With no `history`, they are about an item, and to nobody."""
+
+    def __init__(self, catalogue: Catalogue, target: Target, history: Interactions | None) -> None:
+        self._catalogue, self._target, self._history = catalogue, target, history
+
+    @cached_property
+    def _own(self) -> dict[int, int]:
+        """For each item of the history that is liked, its row that says most: a rating, or else the latest target."""
+        if (rows := self._history) is None:
+            return {}
+        telling = self._target.hit_by(rows) + 2 * (rows.events == Event.RATE)
+        order = np.argsort(telling, kind="stable")
+        order = order[self._target.likings(rows)[order] > 0]
+        return dict(zip(rows.items[order].tolist(), order.tolist(), strict=True))
+
+    def _title(self, entry: int) -> str | None:
+        """A page's path is public. Any other id is the shop's own, and is not for its customers."""
+        id = self._catalogue.ids[entry]
+        return self._catalogue.titles[entry] or (
+            id if id[0] == "/" and self._catalogue.label == "Page" else None
+        )
+
+    def _event(self, entry: int) -> int:
+        return int(self._history.events[self._own[entry]]) if self._history else self._target.main
+
+    def _you(self, row: int, what: str) -> str:
+        assert self._history is not None
+        rating = self._history.ratings[row]
+        return f"you {did(self._history.name(int(self._history.events[row])), what)}" + f" {rating:g}" * bool(
+            rating == rating
+        )
+
+    def _name(self, entry: int, yours: bool = False) -> str:
+        """The entry by its title, and with `yours` or with no title, by what the person did with it."""
+        title, noun = self._title(entry), {"Item": "an item", "Page": "a page"}[self._catalogue.label]
+        if self._history is None:
+            return title or f"the {noun.split()[1]} in view"
+        clause = " ".join(self._you(self._own[entry], "").split())
+        return f"{noun} that {clause}" if not title else f"{title}, which {clause}" if yours else title
+
+    def _did(self, event: int, what: str) -> str:
+        own = self._history.names.get(event) if self._history else None
+        return did(own or self._target.name(event), what)
+
+    def for_result(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+        """The person's own items come first, and a guess is given only where nothing can be stated."""
+        own = [term for term in terms if term.via in self._own]
+        stated = [
+            reason
+            for term in own
+            if term.amount >= _SLIGHT * own[0].amount and (reason := self._from_own(item, term, support))
+        ]
+        if own and not stated:
+            stated = [
+                self._reason(f"it may suit you, judging by {self._name(own[0].via, yours=True)}", own[0])
+            ]
+        for term in terms:
+            if term.kind == "sessions":
+                stated.append(self._reason("visits that seem like yours went there", term))
+            elif term.kind == "popularity" and (popular := self._popular(item, term, support)):
+                stated.append(popular)
+        nothing = Contribution("popularity", 0)
+        return tuple(dict.fromkeys(stated))[:SHOWN] or (self._popular(item, nothing, support) or _FILLER,)
+
+    def for_similar(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+        [term] = terms
+        found = self._by_content(item, term), self._counted(item, term._replace(kind="together"), support)
+        return tuple(filter(None, found)) or (self._reason(f"it seems like {self._name(term.via)}", term),)
+
+    def for_rating(self, item: int, terms: list[Contribution]) -> Reasons:
+        """The largest terms for or against. A low rating is not offered as a reason for a high one."""
+        assert self._history is not None
+        rated = np.flatnonzero(self._history.events == Event.RATE)
+        rows = dict(zip(self._history.items[rated].tolist(), rated.tolist(), strict=True))
+
+        def words(term: Contribution) -> str:
+            if term.via < 0:
+                return _OF_RATINGS[term.kind]
+            name = "it" if term.via == item else self._title(term.via) or "another item"
+            shared = self._in_common(item, term.via) if term.via != item and item >= 0 else ""
+            return "; ".join(filter(None, (self._you(rows[term.via], name), shared)))
+
+        fair = (term for term in terms if term.via < 0 or term.amount < 0 or term.via in self._own)
+        return tuple(
+            self._reason(words(t), t) for t in sorted(fair, key=lambda term: -abs(term.amount))[:SHOWN]
+        )
+
+    def _reason(self, text: str, term: Contribution, support: int | None = None) -> Reason:
+        return Reason(
+            text, term.kind, term.amount, self._catalogue.ids[term.via] if term.via >= 0 else None, support
+        )
+
+    def _from_own(self, item: int, term: Contribution, support: Support) -> Reason | None:
         if term.via == item:
-            return f"{evidence(term.via)} before"
-        shared, how = in_common(items, item, term.via), _BETWEEN_ITEMS.get(term.kind, "")
-        # The paper's similarity is a blend, so what the two share is the plainer half to name.
-        how = "" if shared and term.kind in ("similar", "rated") else how
-        return "; ".join(filter(None, (evidence(term.via), how, shared)))
+            return self._again(item, term._replace(kind="repeat"))
+        if term.kind in _BY_CONTENT:
+            return self._by_content(item, term) or self._counted(item, term, support)
+        return self._counted(item, term, support) or self._by_content(item, term)
 
-    return _largest(items, list(merged.values()), words, signed)
+    def _again(self, item: int, term: Contribution) -> Reason:
+        rows, row = self._history, self._own[item]
+        assert rows is not None
+        same = (rows.items == item) & (rows.events == rows.events[row])
+        count = int(np.count_nonzero(same & ~rows.in_order)) + len(
+            set(rows.sessions[same & rows.in_order].tolist())
+        )
+        return self._reason(self._you(row, "this") + f" {count} times" * (count > 1), term, count)
 
+    def _counted(self, item: int, term: Contribution, support: Support) -> Reason | None:
+        for unit, in_turn, mine, theirs in self._ways(term):
+            if (count := support.both(term.via, mine, item, theirs, unit, in_turn)) < _FEWEST:
+                continue
+            name = self._name(term.via)
+            if unit is Unit.ORDERS:
+                text = f"{count:,} orders held both {name} and this"
+            elif unit is Unit.VISITS:
+                text = (
+                    f"{count:,} visits went on from {name} to this"
+                    if in_turn
+                    else f"{count:,} visits took in both {name} and this"
+                )
+            elif Event.RATE in (mine, theirs):
+                yours = self._history is not None and self._event(term.via) == Event.RATE
+                lead = (
+                    f"{self._you(self._own[term.via], self._title(term.via) or 'an item')}; " if yours else ""
+                )
+                text = f"{lead}{count:,} people rated both {'it' if yours else name} and this {self._good()}"
+            else:
+                text = f"{count:,} people who {self._did(mine, name)} {'also ' * (mine == theirs)}{self._did(theirs, 'this')}"
+            return self._reason(text, term, count)
+        return None
 
-def page_reasons(pages: Catalogue, terms: Iterable[Contribution]) -> Reasons:
-    def words(term: Contribution) -> str:
-        if term.via >= 0 and term.kind in _FROM_PAGE:
-            return _FROM_PAGE[term.kind].format(pages.name(term.via))
-        return _ALONE["Page"].get(term.kind, term.kind)
+    def _ways(self, term: Contribution) -> Iterator[tuple[Unit, bool, int, int]]:
+        """What to count, the closest to the contribution first: a unit, whether order matters, and the two events."""
+        own, main = self._event(term.via), self._target.main
+        orders, visits = (Unit.ORDERS, False, Event.PURCHASE, Event.PURCHASE), (Event.VIEW, Event.VIEW)
+        if term.kind == "basket":
+            yield orders
+        if own == Event.VIEW and (term.kind != "together" or self._catalogue.label == "Page"):
+            yield Unit.VISITS, True, *visits
+        if main != Event.VIEW or self._catalogue.label == "Item":
+            for mine, theirs in dict.fromkeys(((own, main), (own, own), (main, main))):
+                if mine == theirs or Event.RATE not in (mine, theirs):
+                    yield Unit.PEOPLE, False, mine, theirs
+        yield orders
+        yield Unit.VISITS, False, *visits
 
-    return _largest(pages, list(terms), words, signed=False)
+    def _good(self) -> str:
+        good = self._target.good_rating
+        return f"{good:g}" + " or more" * (good < self._target.scale[2])
 
+    def _popular(self, item: int, term: Contribution, support: Support) -> Reason | None:
+        event = self._target.main
+        for unit in reversed(Unit) if event == Event.VIEW else Unit:
+            if (count := support.alone(item, event, unit)) >= _FEWEST:
+                how = f" {self._good()}" * (event == Event.RATE)
+                text = (
+                    f"{count:,} people {self._did(event, 'it')}{how}"
+                    if unit is Unit.PEOPLE
+                    else f"it was in {count:,} {unit}"
+                )
+                return self._reason(text, term, count)
+        return None
 
-def _largest(
-    entries: Catalogue, terms: list[Contribution], words: Callable[[Contribution], str], signed: bool
-) -> Reasons:
-    terms.sort(key=lambda term: -abs(term.amount) if signed else -term.amount)
-    if not (shown := [term for term in terms[:SHOWN] if signed or term.amount > 0]):
-        return (Reason("nothing speaks for it; it fills the list", "filler"),)
-    return tuple(
-        Reason(words(t), t.kind, t.amount, entries.ids[t.via] if t.via >= 0 else None) for t in shown
-    )
+    def _by_content(self, item: int, term: Contribution) -> Reason | None:
+        if term.kind == "link":
+            links, name = self._catalogue.links, self._name(term.via)
+            forward = item in links.leaving(term.via).targets
+            return self._reason(f"{name} links to it" if forward else f"it links to {name}", term)
+        name = self._name(term.via, yours=True)
+        if term.kind != "text" and (shared := self._in_common(item, term.via)):
+            return self._reason(f"it is like {name}: {shared}", term)
+        if term.kind == "text":
+            return self._reason(f"its wording resembles that of {name}", term)
+        return None
 
-
-def in_common(entries: Catalogue, a: int, b: int) -> str:
-    """The deepest categories that hold both entries, then the attributes of both."""
-    features = entries.features
-    both = features.held(a) & features.held(b)
-    if both not in features.phrases:
+    def _in_common(self, a: int, b: int) -> str:
+        """The deepest categories that hold both entries, then the attributes of both."""
+        features = self._catalogue.features
+        both = features.held(a) & features.held(b)
         shared = sorted(both - {int(features.parents[feature]) for feature in both})
         categories = [features.values[f] for f in shared if f < len(features.categories)]
         attributes = [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]
         parts = [
             f"{verb} {', '.join(names[:SHOWN])}"
-            for verb, names in (("are", categories), ("have", attributes))
+            for verb, names in (("are in", categories), ("have", attributes))
             if names
         ]
-        if len(features.phrases) > _PHRASES_KEPT:
-            features.phrases.clear()
-        features.phrases[both] = f"both {' and '.join(parts)}" if parts else ""
-    return features.phrases[both]
+        return f"both {' and '.join(parts)}" if parts else ""
+
+
+_FILLER = Reason("it is also in the catalogue", "filler")

@@ -11,16 +11,20 @@ if TYPE_CHECKING:
 class Reason(str):
     """A sentence, with the part of the score that it stands for."""
 
-    __slots__ = ("amount", "kind", "via")
+    __slots__ = ("amount", "kind", "support", "via")
 
     kind: str
     amount: float
     via: str | None
     """The id of the item in the history, or the page in the visit, that it comes from."""
+    support: int | None
+    """How many people, orders or visits show it; None where it is inferred, or rests on the catalogue."""
 
-    def __new__(cls, text: str, kind: str = "", amount: float = 0, via: str | None = None) -> Self:
+    def __new__(
+        cls, text: str, kind: str = "", amount: float = 0, via: str | None = None, support: int | None = None
+    ) -> Self:
         reason = str.__new__(cls, text)
-        reason.kind, reason.amount, reason.via = kind, amount, via
+        reason.kind, reason.amount, reason.via, reason.support = kind, amount, via, support
         return reason
 
 
@@ -49,7 +53,7 @@ class Recommendation:
     source: str
     """The model's name, or `fallback:category` or `fallback:popularity` where the model had no evidence."""
     reasons: _WhenAsked = _WhenAsked()
-    """The largest contributions to the score, largest first."""
+    """What adds most to the score, with the person's own items first."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recommendation, (self.id, self.title, self.score, self.source, self.reasons)

@@ -32,15 +32,17 @@ PARAMETERS = {
     "history": Parameter(
         "array", "Liked items, or ITEM=RATING, oldest first. In a body, also a map to ratings."
     ),
-    "session": Parameter("array", "The pages of a live visit, oldest first."),
+    "session": Parameter("array", "The pages or items of a live visit, oldest first."),
     "item": Parameter("string", "An item's id."),
     "page": Parameter("string", "A page's URL or id."),
-    "time": Parameter("string", "When the rating is given: seconds since 1970, or ISO 8601."),
+    "time": Parameter(
+        "string", "When the list is wanted, or the rating given: seconds since 1970, or ISO 8601."
+    ),
     "n": Parameter("integer", f"The length of the list: 10 unless given, and at most {MOST_RESULTS}."),
     "category": Parameter("array", "Only what is in or under one of these categories."),
     "allow": Parameter("array", "Only these ids."),
     "deny": Parameter("array", "Never these ids."),
-    "repeats": Parameter("boolean", "Let in what was already seen."),
+    "repeats": Parameter("boolean", "Let in what was already taken."),
     "diversity": Parameter("number", "From 0 to 1: trade score for variety."),
     "mode": Parameter("string", "For the two-layer model: content, collaborative or hybrid."),
     "window": Parameter("integer", "For the two-layer model: how many of the last pages count."),

@@ -9,15 +9,15 @@ from typing import Any
 
 from graphrec.api import Graph
 from graphrec.errors import NotBuiltError
-from graphrec.recommend.current import item_side, page_side
-from graphrec.recommend.items import ItemSide
-from graphrec.recommend.pages import PageSide
+from graphrec.recommend.question import Asker, Wanted
+from graphrec.recommend.recommender import Recommender
+from graphrec.recommend.sides import recommender, side_for
 from graphrec.store.builds import current_builds
 from graphrec.store.connect import connect
 from graphrec.store.embedded import Embedded
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, SUBCATEGORY_OF
 from graphrec.store.store import Store
-from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables, node_table
+from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
 
 _POLL_SECONDS = 1.0
 _POLLS_FOR_UNFINISHED = 30
@@ -46,33 +46,31 @@ class Replica(Graph):
                 raise NotBuiltError(
                     f"{store.connection.name} has no model to serve. Load data and build first."
                 )
-            self.items: ItemSide | None = None
-            self.pages: PageSide | None = None
             self._read(lambda _: self._read_everything())
             store.connection = _catalogue_alone(store).connection
 
     def _read_everything(self) -> None:
         """Asks each kind of question once, which also loads the compiled kernels before a request needs them."""
-        self.users: list[str] = []
-        if "Item" in self.builds:
-            self.items, self.users = item_side(self._facts), self._facts.ratings[0].ids
-            for item in self.items.entries.ids[:1]:
-                self.recommend(history=[item]).rows()
-                with suppress(NotBuiltError):
-                    self.predict(None, item, history=dict.fromkeys(self.items.entries.ids[:2], 1))
-            _ = self.items.ranker, self.items.fallback
-        if "Page" in self.builds:
-            self.pages = page_side(self._facts)
-            _ = self.pages.model, self.recommend(session=self.pages.entries.ids[:1]).rows()
+        self.sides: dict[str, Recommender] = {label: recommender(self._facts, label) for label in self.builds}
+        users = {label: self._facts.people(label).users.ids for label in self.builds}
+        self.users = sorted(users.get("Item", ()))
+        for side in self.sides.values():
+            some = side.catalogue.ids[:2]
+            side.recommend(Asker.of(None, some[:1], None, None), Wanted(), {}).rows()
+            with suppress(NotBuiltError):
+                side.predict(Asker.of(None, dict.fromkeys(some, 1), None, None), "".join(some[:1]) or "none")
+
+    def side_for(self, asker: Asker) -> str:
+        return side_for(self._facts, asker)
 
 
 def _catalogue_alone(store: Store) -> Store:
-    """Cypher still answers for new items and for HTCF, from the catalogue in an engine in memory."""
+    """Cypher still answers for diversity and for HTCF, from the catalogue in an engine in memory."""
     copy = connect()
     with copy.writing("copy"):
-        labels = ("Item", "Attribute", "Category")
-        nodes = {label: add_node_table(copy, label, node_table(store, label, {})) for label in labels}
-        for relation in (HAS_ATTRIBUTE, IN_CATEGORY["Item"], SUBCATEGORY_OF):
+        labels = ("Item", "Page", "Attribute", "Category")
+        nodes = {label: add_node_table(copy, label, store.nodes(label).select(["id"])) for label in labels}
+        for relation in (HAS_ATTRIBUTE, *IN_CATEGORY.values(), SUBCATEGORY_OF):
             for table in edge_tables(store, relation, nodes[relation.source][0].ids, None):
                 add_edge_table(copy, relation, table, nodes)
     return copy

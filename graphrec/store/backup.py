@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from graphrec.errors import DatabaseError, InputError
 from graphrec.store.builds import Build, current_builds, pointing_at
 from graphrec.store.connection import identifier
 from graphrec.store.erasing import erase
-from graphrec.store.schema import NODES
+from graphrec.store.migration import RENAMED_RELATIONS
+from graphrec.store.schema import FORMAT, NODES, Relation
 from graphrec.store.state import State
 from graphrec.store.store import Store
 from graphrec.store.transfer import (
@@ -89,7 +90,7 @@ def _digest(path: Path) -> str:
 
 
 def restore(store: Store, folder: Path) -> None:
-    state, builds = _checked(folder)
+    state, builds, files = _checked(folder)
     with store.writing("restore"):
         if store.resuming:
             for label in NODES:
@@ -102,16 +103,18 @@ def restore(store: Store, folder: Path) -> None:
         nodes = {
             label: add_node_table(store, label, pq.read_table(folder / f"{label}.parquet")) for label in NODES
         }
-        for relation in relations(builds):
-            with pq.ParquetFile(folder / f"{relation.key}.parquet") as file:
+        for relation, name in files.items():
+            with pq.ParquetFile(folder / f"{name}.parquet") as file:
                 for batch in file.iter_batches(500_000):
                     add_edge_table(store, relation, pa.Table.from_batches([batch]), nodes)
         # The models and the backup's own state arrive in the transaction that ends the task.
         store.update(*map(pointing_at, builds), **vars(state))
         store.touched.clear()
+        if state.format < FORMAT:
+            store.upgrade()
 
 
-def _checked(folder: Path) -> tuple[State, list[Build]]:
+def _checked(folder: Path) -> tuple[State, list[Build], dict[Relation, str]]:
     """Make sure that the whole backup is there and undamaged, before anything is written."""
     if not (folder / _MANIFEST).is_file():
         raise InputError(f"{folder} is not a graphrec backup: it has no {_MANIFEST}.")
@@ -121,10 +124,19 @@ def _checked(folder: Path) -> tuple[State, list[Build]]:
             State.parse(manifest["state"], str(folder)),
             list(map(Build.parse, manifest["models"])),
         )
-        for name in (*NODES, *(relation.key for relation in relations(builds))):
+        files = _edge_files(relations(builds), manifest["sha256"])
+        for name in (*NODES, *files.values()):
             if _digest(path := folder / f"{name}.parquet") != manifest["sha256"][name]:
                 raise ValueError(f"{path.name} does not match its checksum")
             list(map(identifier, pq.read_schema(path).names))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The backup in {folder} is damaged, and nothing was restored: {error}") from None
-    return state, builds
+    return state, builds, files
+
+
+def _edge_files(kinds: Iterable[Relation], listed: Collection[str]) -> dict[Relation, str]:
+    """The name of each relation's file. A backup of format 1 holds two kinds of event, each of one type."""
+    if not (old := {RENAMED_RELATIONS[name]: name for name in listed if name in RENAMED_RELATIONS}):
+        return {relation: relation.key for relation in kinds}
+    events = {each.typed(old[each.key].split(".")[1]): old[each.key] for each in kinds if each.key in old}
+    return {relation: relation.key for relation in kinds if not relation.several} | events

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphrec.data.arrays import Edges, Floats, Ints, Weights, distinct
-from graphrec.store.catalogue import Catalogue
+from graphrec.data.arrays import Edges, Floats
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.ids import Ids
+from graphrec.data.weights import Weights
+from graphrec.store.columns import floats
 from graphrec.store.connection import Statement, identifier, query, setting
-from graphrec.store.ids import Ids, floats
-from graphrec.store.schema import BUILT, Relation, marked
+from graphrec.store.migration import upgraded_build
+from graphrec.store.schema import BUILT, SIMILAR_SESSIONS, Relation, marked
 from graphrec.store.store import Store, listed
 
 if TYPE_CHECKING:
@@ -44,7 +47,9 @@ class Build:
 
     @classmethod
     def parse(cls, properties: dict[str, Any]) -> "Build":
-        return cls(**{name: json.loads(v) if name in _AS_JSON else v for name, v in properties.items()})
+        return cls(
+            **upgraded_build({k: json.loads(v) if k in _AS_JSON else v for k, v in properties.items()})
+        )
 
     def properties(self) -> dict[str, Any]:
         return {name: json.dumps(v) if name in _AS_JSON else v for name, v in vars(self).items()}
@@ -67,8 +72,8 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
     side, old = build.id, current_builds(store).get(build.id)
     ids = {side: entries.ids, "Session": sessions.ids}
     edges = {Relation(side, kind, side): each for kind, each in weights.edges.items()}
-    if weights.session_edges is not None:
-        edges[Relation("Session", "SIMILAR_TO", "Session")] = weights.session_edges
+    if weights.session_edges is not None and SIMILAR_SESSIONS in BUILT[side]:
+        edges[SIMILAR_SESSIONS] = weights.session_edges
     layout: dict[str, Any] = {
         "build": old.build + 1 if old else 1,
         "numbers": {name: np.asarray(each, np.float64).tolist() for name, each in weights.numbers.items()},
@@ -97,7 +102,8 @@ def pointing_at(build: Build) -> Statement:
 
 def _delete_other_builds(store: Store, side: str, kept: int) -> None:
     for relation in BUILT[side]:
-        store.delete_edges(relation, store.ids(relation.source).ids, "e.build <> $kept", kept=kept)
+        if store.state.changes.get(relation.key):
+            store.delete_edges(relation, store.ids(relation.source).ids, "e.build <> $kept", kept=kept)
 
 
 def _clearing(old: Build | None) -> list[Statement]:
@@ -127,12 +133,8 @@ def read_weights(
     entries: Catalogue,
     prefix: str,
     kinds: tuple[str, ...],
-    leaving: Ints | None = None,
 ) -> Weights:
-    """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed.
-
-    With `leaving`, only the edges that leave those entries.
-    """
+    """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed."""
 
     def wanted[T](named: dict[str, T]) -> dict[str, T]:
         return {name: value for name, value in named.items() if name.startswith(prefix)}
@@ -147,29 +149,19 @@ def read_weights(
         nodes=_properties(store, entries.label, entries, wanted(build.nodes)),
         features=features,
         edges={
-            relation.type: read_edges(
-                store, relation, entries, leaving, "e.build = $build", build=build.build
-            )
+            relation.type: read_edges(store, relation, entries, "e.build = $build", build=build.build)
             for relation in build.relations()
             if relation.source == entries.label and relation.type in kinds
         },
     )
 
 
-def read_edges(
-    store: Store,
-    relation: Relation,
-    ids: Ids,
-    leaving: Ints | None = None,
-    where: str = "true",
-    **parameters: Any,
-) -> Edges:
+def read_edges(store: Store, relation: Relation, ids: Ids, where: str = "true", **parameters: Any) -> Edges:
     """The edges among these nodes."""
     ends = [np.zeros((2, 0), np.int32)]
     columns = [np.zeros((len(relation.properties), 0), np.float32)]
-    places = np.arange(len(ids)) if leaving is None else distinct(leaving)
-    for sources, table in store.edges(relation, [ids.ids[k] for k in places.tolist()], where, **parameters):
-        ends.append(np.stack((places[sources].astype(np.int32), ids.of_column(table["target"]))))
+    for sources, table in store.edges(relation, ids.ids, where, **parameters):
+        ends.append(np.stack((sources, ids.of_column(table["target"]))))
         values = [floats(table[name]) for name in relation.properties]
         columns.append(np.array(values, np.float32).reshape(-1, len(table)))
     sources, targets = np.concatenate(ends, axis=1)

@@ -69,6 +69,11 @@ def query(name: str) -> str:
     return (files("graphrec.cypher") / f"{name}.cypher").read_text(encoding="utf-8")
 
 
+def side_query(name: str, side: str) -> str:
+    """A query that is written for items, as it is asked of items or of pages."""
+    return query(name).replace(marked("Item"), marked(side))
+
+
 def identifier(name: str) -> str:
     """Property names come from models and backups, and go into the text of a query."""
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):

@@ -35,7 +35,7 @@ def to_networkx(store: Store, centre: tuple[str, str] | None, hops: int) -> "nx.
                     f"{relation.target}:{row.pop('target')}",
                 )
                 if target in graph:
-                    graph.add_edge(source, target, type=relation.type, **_present(row))
+                    graph.add_edge(source, target, **{"type": relation.type} | _present(row))
     return graph
 
 

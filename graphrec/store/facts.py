@@ -1,95 +1,90 @@
 """The stored facts as arrays: each part is read when first needed, and again only after it has changed."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass
+from typing import Any, cast
 
-from graphrec.data.arrays import Floats
-from graphrec.ratings.data import Histories
-from graphrec.store.catalogue import Catalogue
-from graphrec.store.histories import read_histories
-from graphrec.store.ids import Ids
+from graphrec.data.arrays import Ints
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.interactions import Interactions
+from graphrec.store.catalogue import StoredCatalogue
+from graphrec.store.interactions import People, read_people
+from graphrec.store.privacy import public_pages
+from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS
+from graphrec.store.state import State
 from graphrec.store.store import Store
-from graphrec.store.structure import CypherStructure
 
-if TYPE_CHECKING:
-    from graphrec.store.traffic import Traffic
+_ROWS_PER_QUERY = 3000
+"""Asking the database for a few nodes' edges costs about as much as reading this many rows in bulk."""
 
-CATALOGUE = ("Item", "Item.IN_CATEGORY", "Item.HAS_ATTRIBUTE")
-RATINGS = (*CATALOGUE, "User.RATED")
-WEB = ("Page", "Page.IN_CATEGORY", "Page.LINKS_TO", "Missing", "User.STARTED", "Session.VISITED", "exclude")
-DEPENDS_ON = {"Item": RATINGS, "Page": WEB}
 
-_USERS_PER_SINGLE_READ = 50
-"""Reading one user costs about as much as reading this many in bulk."""
+@dataclass
+class _Part:
+    value: Any
+    stamp: tuple[int, ...]
+    checked: State
+
+
+@dataclass
+class _Spent:
+    rows: int = 0
 
 
 class Facts:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._parts: dict[str, tuple[tuple[int, ...], Any]] = {}
-        self._single_reads = 0
+        self._parts: dict[tuple[str, str], _Part] = {}
 
-    def _holds(self, name: str, depends_on: tuple[str, ...]) -> bool:
-        return name in self._parts and self._parts[name][0] == self.store.state.stamp(*depends_on)
+    def _current(self, name: str, side: str, counters: tuple[str, ...]) -> _Part | None:
+        part, state = self._parts.get((name, side)), self.store.state
+        if part and part.checked is not state:
+            if part.stamp != state.stamp(*counters):
+                del self._parts[name, side]
+                return None
+            part.checked = state
+        return part
 
-    def kept[T](self, name: str, depends_on: tuple[str, ...], read: Callable[[], T]) -> T:
-        """What `read` answers, remembered until one of these labels or relationship types is written."""
-        if not self._holds(name, depends_on):
-            self._parts.pop(name, None)
-            self._parts[name] = self.store.state.stamp(*depends_on), read()
-        return cast(T, self._parts[name][1])
+    def kept[T](self, name: str, side: str, counters: tuple[str, ...], read: Callable[[], T]) -> T:
+        """What `read` answers, remembered until one of these change counters moves."""
+        if not (part := self._current(name, side, counters)):
+            state = self.store.state
+            part = self._parts[name, side] = _Part(read(), state.stamp(*counters), state)
+        return cast(T, part.value)
 
     def clear(self) -> None:
         self._parts.clear()
 
-    @property
-    def items(self) -> Catalogue:
-        return self.kept("items", CATALOGUE, lambda: Catalogue(self.store, "Item"))
-
-    @property
-    def structure(self) -> CypherStructure:
-        return self.kept("structure", CATALOGUE, lambda: CypherStructure(self.items))
-
-    @property
-    def ratings(self) -> tuple[Ids, Histories, Floats]:
-        """The users who took something, their histories, and each row's place in the order of input."""
-
-        def read() -> tuple[Ids, Histories, Floats]:
-            users = self.store.ids("User").ids
-            histories, positions = read_histories(self.store, users, self.items)
-            active = (histories.starts[1:] > histories.starts[:-1]).nonzero()[0]
-            if len(active) < len(users):
-                users, histories = [users[user] for user in active.tolist()], histories.of(active)
-            return Ids(users), histories, positions
-
-        return self.kept("ratings", RATINGS, read)
-
-    def histories(self, users: list[str]) -> Histories:
-        """These users' histories; an unknown user's is empty.
-
-        Users are read as they are asked about, until that has cost about as much as reading everyone.
-        """
-        if not self._holds("ratings", RATINGS):
-            self._single_reads += _USERS_PER_SINGLE_READ + len(users)
-            if self._single_reads < self.kept("user count", ("User",), lambda: self.store.count("User")):
-                return read_histories(self.store, users, self.items)[0]
-            self._single_reads = 0
-        ids, histories, _ = self.ratings
-        return histories.of(ids.of(users))
-
-    @property
-    def pages(self) -> Catalogue:
-        """The public pages."""
+    def catalogue(self, side: str) -> Catalogue:
+        """The items, or the public pages."""
 
         def read() -> Catalogue:
-            from graphrec.store.privacy import public_pages
+            return StoredCatalogue(self.store, side, public_pages(self.store) if side == "Page" else None)
 
-            return Catalogue(self.store, "Page", only=public_pages(self.store))
+        return self.kept("catalogue", side, CATALOGUE_COUNTERS[side], read)
 
-        return self.kept("pages", WEB, read)
+    def people(self, side: str) -> People:
+        """Everyone's rows."""
+        return self.kept(
+            "people", side, FACT_COUNTERS[side], lambda: read_people(self.store, self.catalogue(side))
+        )
 
-    @property
-    def traffic(self) -> "Traffic":
-        from graphrec.store.traffic import read_traffic
+    def in_memory(self, side: str) -> bool:
+        return self._current("people", side, FACT_COUNTERS[side]) is not None
 
-        return self.kept("traffic", WEB, lambda: read_traffic(self.store, self.pages))
+    def histories(self, side: str, users: list[str], total: int) -> Interactions:
+        """These users' rows; an unknown user has none. `total` is about how many rows there are in all."""
+        return self._some(side, total, len(users) * 50, users=users).of(users)
+
+    def touching(self, side: str, items: Ints, total: int) -> People:
+        """At least all the rows on these items."""
+        return self._some(side, total, 0, items=items)
+
+    def _some(self, side: str, total: int, expected: int, **scope: Any) -> People:
+        """Rows are read as they are asked for, until that has cost about as much as reading all of them."""
+        if not self.in_memory(side):
+            spent = self.kept("spent", side, FACT_COUNTERS[side], _Spent)
+            if spent.rows + _ROWS_PER_QUERY + expected < total:
+                found = read_people(self.store, self.catalogue(side), **scope)
+                spent.rows += _ROWS_PER_QUERY + len(found.rows.items)
+                return found
+        return self.people(side)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from graphrec.errors import DatabaseError
+from graphrec.store.migration import upgraded_state
 from graphrec.store.schema import FORMAT
 
 
@@ -16,7 +17,10 @@ class State:
     """A counter for each label and relationship type, which moves whenever those are written."""
 
     position: int = 0
-    """The next free place in the order of input, which settles equal times."""
+    """The next free place in the order of input. Ratings record theirs, and no model reads it."""
+
+    latest: dict[str, float] = field(default_factory=dict)
+    """The latest time that was loaded on each side, which is when a list is wanted unless its query says."""
 
     unfinished: list[str] = field(default_factory=list)
     """Loads and other writes that began and did not end."""
@@ -30,20 +34,22 @@ class State:
     key: str = ""
     """The fingerprint of the key that visitors are hashed with."""
 
+    target: list[str] = field(default_factory=list)
+    """The events that builds aim at, where the owner has named them."""
+
     tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Settings for later builds, by model."""
 
     @classmethod
     def parse(cls, properties: dict[str, Any], where: str) -> "State":
-        if properties.get("format") != FORMAT:
+        if properties.get("format") not in range(1, FORMAT + 1):
             raise DatabaseError(
-                f"{where} has format {properties.get('format')}, and this graphrec reads format {FORMAT}. "
+                f"{where} has format {properties.get('format')}, and this graphrec reads up to {FORMAT}. "
                 "It was left untouched. Upgrade graphrec to open it."
             )
         stored = [(f.name, f.type, properties[f.name]) for f in fields(cls) if f.name in properties]
-        return cls(
-            **{name: value if kind in (int, str) else json.loads(value) for name, kind, value in stored}
-        )
+        parsed = {name: value if kind in (int, str) else json.loads(value) for name, kind, value in stored}
+        return cls(**upgraded_state(parsed) if parsed["format"] == 1 else parsed)
 
     def properties(self) -> dict[str, int | str]:
         return {

@@ -11,10 +11,10 @@ import numpy as np
 
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Ints
+from graphrec.data.ids import Ids
 from graphrec.errors import DatabaseError
 from graphrec.store.connection import Connection, Statement, deleting_edges, identifier, query, setting
-from graphrec.store.ids import Ids
-from graphrec.store.schema import Relation, marked
+from graphrec.store.schema import FORMAT, Relation, marked, typed_values
 from graphrec.store.state import State
 
 if TYPE_CHECKING:
@@ -61,13 +61,14 @@ class Store:
         self, relation: Relation, sources: list[str], where: str = "true", **parameters: Any
     ) -> Iterator[tuple[Ints, "pa.Table"]]:
         """Batches of the edges that leave these nodes: each one's place in `sources`; `target` and properties."""
-        answer = ", ".join(["k AS source", "b.id AS target", *_returned("e", relation.properties)])
+        ends = ["k AS source", "b.id AS target", *["type(e) AS type"] * relation.several]
+        answer = ", ".join([*ends, *_returned("e", relation.properties)])
         text = (
             f"UNWIND range(0, size($ids) - 1) AS k MATCH {relation.pattern(' {id: $ids[k]}')} "
             f"WHERE {where} RETURN {answer}"
         )
         starts = range(0, len(sources), NODES_PER_READ)
-        for start in track(starts, f"Reading {relation.type}", len(starts)):
+        for start in track(starts, f"Reading {relation.key}", len(starts)):
             table = self.connection.table(text, parameters | {"ids": sources[start : start + NODES_PER_READ]})
             if len(table):
                 yield (np.from_dlpack(table["source"].combine_chunks()) + start).astype(np.int32), table
@@ -82,12 +83,21 @@ class Store:
         if self.read_only:
             raise DatabaseError(f"{self.connection.name} was opened with read_only=True.")
         with self.guard, self.connection.exclusively():
-            self.refresh()
+            if self.refresh().format < FORMAT:
+                self.upgrade()
             self.task, self.touched, self.resuming = task, set(), task in self.state.unfinished
             yield
             if self.touched or task in self.state.unfinished:
                 others = [other for other in self.state.unfinished if other != task]
                 self.update(unfinished=others, changes=self.advanced(self.touched))
+
+    def upgrade(self) -> None:
+        """Store an older format as the present one. Until its last transaction, the graph is still the older."""
+        attributes = self.nodes("Attribute", ["value"])
+        ids, values = attributes["id"].to_pylist(), attributes["value"].to_pylist()
+        for rows in batches(len(ids)):
+            self.connection.write([setting("Attribute", ids[rows], typed_values(values[rows]))])
+        self.update(format=FORMAT)
 
     def advanced(self, names: set[str]) -> dict[str, int]:
         return self.state.changes | {name: self.state.changes.get(name, 0) + 1 for name in names}
@@ -135,7 +145,15 @@ class Store:
     def add_edges(
         self, relation: Relation, sources: Ints, targets: Ints, columns: Mapping[str, Any] | None = None
     ) -> None:
-        """Create edges between handles. A run of edges from one source is written whole or not at all."""
+        """Create edges between handles. A run of edges of one source and type is written whole or not at all."""
+        if relation.several:
+            columns = dict(columns or {})
+            types = columns.pop("type")
+            for type in sorted(set(types.tolist())):
+                own = types == type
+                given = {name: column[own] for name, column in columns.items() if _holds_any(column[own])}
+                self.add_edges(relation.typed(type), sources[own], targets[own], given)
+            return
         parts = batches(len(sources), sources)
         for rows in track(parts, f"Writing {relation.type}", len(parts)):
             self.touch(relation.key)
@@ -146,7 +164,7 @@ class Store:
         self, relation: Relation, sources: list[str], where: str = "true", **parameters: Any
     ) -> None:
         starts = range(0, len(sources), NODES_PER_READ)
-        for start in track(starts, f"Deleting {relation.type}", len(starts)):
+        for start in track(starts, f"Deleting {relation.key}", len(starts)):
             some = sources[start : start + NODES_PER_READ]
             self.connection.write([deleting_edges(relation, some, where, **parameters)])
 
@@ -170,6 +188,10 @@ def listed(columns: Mapping[str, Any], rows: slice | Ints = slice(None)) -> dict
         for row in np.flatnonzero(absent if absent.ndim == 1 else absent.all(axis=1)).tolist():
             lists[name][row] = None
     return lists
+
+
+def _holds_any(column: Any) -> bool:
+    return bool(((column == column) & (column != None)).any())  # noqa: E711
 
 
 def _returned(variable: str, properties: Sequence[str]) -> list[str]:

@@ -1,60 +1,33 @@
 """Cypher's answers about the structure of the catalogue, asked once for each set of attributes."""
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from graphrec.compute.progress import track
-from graphrec.data.arrays import Edges, Floats, Ints, offsets, owners, spans
-from graphrec.store.catalogue import Catalogue
-from graphrec.store.ids import floats
+from graphrec.data.arrays import Floats, Ints, offsets, owners, spans
+from graphrec.data.catalogue import Catalogue
+from graphrec.store.columns import floats
+from graphrec.store.connection import side_query
+from graphrec.store.store import Store
 
 _PAIRS_PER_QUERY = 200_000
 _PAIRS_REMEMBERED = 20_000_000
 
 
 class CypherStructure:
-    """The `Structure` of the stored items."""
-
-    def __init__(self, items: Catalogue) -> None:
-        self._items = items
+    def __init__(self, store: Store, entries: Catalogue) -> None:
+        self._store, self._items = store, entries
         self._asked = np.array([-1], np.int64)
         self._answers = np.zeros(1, np.float32)
-
-    @property
-    def item_count(self) -> int:
-        return len(self._items)
-
-    @property
-    def features(self) -> Edges:
-        return self._items.features.edges
-
-    @property
-    def feature_kinds(self) -> list[str]:
-        return self._items.features.kinds
-
-    @property
-    def feature_values(self) -> list[str]:
-        return self._items.features.values
-
-    @property
-    def feature_parents(self) -> Ints:
-        return self._items.features.parents
-
-    @cached_property
-    def signatures(self) -> Ints:
-        targets, numbers = self.features.targets, dict[bytes, int]()
-        sets = (targets[a:b].tobytes() for a, b in pairwise(self._items.features.starts.tolist()))
-        return np.array([numbers.setdefault(each, len(numbers)) for each in sets], np.int32)
 
     @cached_property
     def _examples(self) -> Ints:
         """An item of each signature."""
-        return np.unique(self.signatures, return_index=True)[1]
+        return np.unique(self._items.signatures, return_index=True)[1]
 
     def jaccard(self, a: Ints, b: Ints) -> Floats:
-        first, second = self.signatures[a], self.signatures[b]
+        first, second = self._items.signatures[a], self._items.signatures[b]
         keys = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
         if len(self._asked) > _PAIRS_REMEMBERED:
             self._asked, self._answers = self._asked[:1], self._answers[:1]
@@ -75,12 +48,15 @@ class CypherStructure:
         signatures, ends = np.unique(np.concatenate((keys >> 32, keys & 0xFFFFFFFF)), return_inverse=True)
         ids = [self._items.ids[item] for item in self._examples[signatures].tolist()]
         a, b = ends.reshape(2, -1).tolist()
-        return np.array(self._items.store.rows("jaccard", items=ids, a=a, b=b)[0]["jaccard"], np.float32)
+        found = self._store.connection.rows(
+            side_query("jaccard", self._items.label), {"items": ids, "a": a, "b": b}
+        )
+        return np.array(found[0]["jaccard"], np.float32)
 
     @cached_property
     def _trees(self) -> tuple[Ints, Ints, Ints]:
         """Each item's categories, smallest first, as offsets and sorted keys; and its counts in each."""
-        table = self._items.store.table("edge_counts")
+        table = self._store.connection.table(side_query("edge_counts", self._items.label), {})
         features = self._items.features
         items, categories = (
             self._items.of_column(table["item"]),
@@ -98,7 +74,7 @@ class CypherStructure:
         ranks = np.argsort(np.lexsort((-depths, sizes)))
         keys = items.astype(np.int64) << 32 | ranks[categories]
         order = np.argsort(keys)
-        return offsets(items, self.item_count), keys[order], counts[order]
+        return offsets(items, len(self._items)), keys[order], counts[order]
 
     def edge_counts(self, a: Ints, b: Ints) -> tuple[Ints, Ints]:
         starts, keys, counts = self._trees

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
+from graphrec.data.ids import Ids
 from graphrec.store.builds import Build
-from graphrec.store.ids import Ids, floats
+from graphrec.store.columns import floats
 from graphrec.store.schema import FACTS, NODES, TYPES, Relation
 from graphrec.store.store import Store
 
@@ -38,9 +39,7 @@ def node_table(
 
 
 def edge_schema(relation: Relation) -> pa.Schema:
-    return pa.schema(
-        (name, TYPES.get(name, "float64")) for name in ("source", "target", *relation.properties)
-    )
+    return pa.schema((name, TYPES.get(name, "float64")) for name in relation.columns)
 
 
 def edge_tables(
@@ -71,7 +70,7 @@ def add_edge_table(
     known = (ends[0] >= 0) & (ends[1] >= 0)
     columns = {
         name: (np.array(table[name].to_pylist(), object) if name in TYPES else floats(table[name]))[known]
-        for name in relation.properties
+        for name in table.column_names[2:]
         if table[name].null_count < len(table)
     }
     store.add_edges(relation, ends[0][known], ends[1][known], columns)

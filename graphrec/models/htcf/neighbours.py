@@ -11,11 +11,13 @@ import numpy as np
 
 from graphrec.compute.adjusted_cosine import Centred, similarity_rows
 from graphrec.compute.blocks import map_blocks
-from graphrec.compute.kernels import empty_lists, kernel, offer
+from graphrec.compute.kernels import kernel, offer
 from graphrec.compute.progress import track
-from graphrec.data.arrays import Floats, Ints, Mask, Ranking
+from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Ranking
 from graphrec.models.htcf.formulas import comprehensive_similarity, hierarchy_similarity, structure_similarity
-from graphrec.ratings.data import Histories, Structure
 
 _CELLS = 1 << 21
 
@@ -26,7 +28,7 @@ class Block:
 
     queries: Ints
     """Which of the pairs asked about are in this block."""
-    histories: Histories
+    histories: Interactions
     users: Ints
     rows: Ints
     """Each query's row of `rating`."""
@@ -56,14 +58,14 @@ class Block:
 def _nearest(
     start: int,
     stop: int,
-    histories: Histories,
+    histories: Interactions,
     users: Ints,
     rows: Ints,
     targets: Ints,
     similarity: Floats,
     k: int,
 ) -> tuple[Ints, Floats]:
-    picks, scores = empty_lists(stop - start, k)
+    picks, scores = Ranking.empty(stop - start, k)
     _select(
         histories.starts,
         histories.items,
@@ -105,11 +107,11 @@ def _mark(starts: Ints, signatures: Ints, users: Ints, rows: Ints, needed: Mask)
 
 
 def blocks(
-    centred: Centred, structure: Structure | None, histories: Histories, users: Ints, items: Ints
+    centred: Centred, catalogue: Catalogue | None, histories: Interactions, users: Ints, items: Ints
 ) -> Iterator[Block]:
     """Cover the pairs whose item is known. Without a structure, the blocks hold rating similarity alone."""
     count = len(centred.item_starts) - 1
-    signatures = np.zeros(count, np.int32) if structure is None else structure.signatures
+    signatures = np.zeros(count, np.int32) if catalogue is None else catalogue.signatures
     examples, rated_signatures = np.unique(signatures, return_index=True)[1], signatures[histories.items]
     known = np.flatnonzero(items >= 0)
     known = known[np.argsort(items[known], kind="stable")]
@@ -122,13 +124,13 @@ def blocks(
         own, row_signatures = np.unique(signatures[some], return_inverse=True)
         rows, askers = np.searchsorted(some, items[queries]), users[queries].astype(np.int32)
         jaccard, trees = np.zeros((2, len(own), len(examples)), np.float32)
-        if structure is not None:
+        if catalogue is not None:
             needed = np.zeros(jaccard.shape, bool)
             _mark(histories.starts, rated_signatures, askers, row_signatures[rows], needed)
             first, second = np.nonzero(needed)
             pairs = examples[own[first]], examples[second]
-            jaccard[needed] = structure.jaccard(*pairs)
-            trees[needed] = structure_similarity(*structure.edge_counts(*pairs))
+            jaccard[needed] = catalogue.jaccard(*pairs)
+            trees[needed] = structure_similarity(*catalogue.edge_counts(*pairs))
         rating = similarity_rows(centred, some)[0]
         yield Block(
             queries, histories, askers, rows, some, rating, jaccard, trees, row_signatures, signatures

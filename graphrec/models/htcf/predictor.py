@@ -1,36 +1,21 @@
 """Hierarchical Temporal Collaborative Filtering, and the paper's simpler methods as settings of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from graphrec.compute.adjusted_cosine import Centred, centre, deviations, user_means
-from graphrec.data.arrays import Contribution, Floats, Ints, Mask, Ranking
-from graphrec.errors import InputError
+from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.dataset import Dataset
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Contribution, Ranking
+from graphrec.data.weights import Weights
+from graphrec.models.contract import Predictor
+from graphrec.models.htcf.edges import Htcf, HtcfSettings, time_span
 from graphrec.models.htcf.formulas import ages, shares, time_weights
 from graphrec.models.htcf.neighbours import blocks
-from graphrec.ratings.data import Histories, Structure
-
-
-@dataclass(frozen=True)
-class HtcfSettings:
-    k: int = 15
-    """Neighbours in a prediction."""
-    alpha: float = 0.3
-    """Jaccard's share of the hierarchy's similarity (Eq. 10)."""
-    lambda_: float = 0.2
-    """The hierarchy's share of the whole similarity (Eq. 11)."""
-    omega: float = 0.4
-    """How fast old ratings fade (Eq. 12)."""
-    neighbours: int = 30
-    """Each item keeps `SIMILAR_TO` edges to this many of its most similar, and of its most trusted, neighbours."""
-
-    def __post_init__(self) -> None:
-        if not (0 <= self.alpha <= 1 and 0 <= self.lambda_ <= 1 and 0 <= self.omega <= 100):
-            raise InputError("alpha and lambda lie between 0 and 1, and omega between 0 and 100.")
-        if not (1 <= self.k <= 10_000 and 1 <= self.neighbours <= 10_000):
-            raise InputError("k and neighbours lie between 1 and 10,000.")
 
 
 @dataclass(frozen=True)
@@ -42,36 +27,54 @@ class Training:
     """Each drawn towards the overall mean, which comes last and stands for an unknown item."""
 
     @classmethod
-    def of(cls, rated: Histories, item_count: int) -> "Training":
+    def of(cls, rated: Interactions, item_count: int) -> "Training":
         mean = rated.ratings.mean(dtype=np.float64) if len(rated.ratings) else 0.0
         totals = np.bincount(rated.items, rated.ratings - mean, item_count + 1)
         item_means = mean + totals / (np.bincount(rated.items, minlength=item_count + 1) + 5)
         return cls(centre(rated, deviations(rated), item_count), item_means)
 
-    def fallback(self, rated: Histories, users: Ints, items: Ints) -> Floats:
+    def fallback(self, rated: Interactions, users: Ints, items: Ints) -> Floats:
         """The user's mean, or for a user with no ratings, the item's."""
         means = user_means(rated)[users]
         return np.where(np.isnan(means), self.item_means[items], means)
 
 
-class HtcfPredictor:
-    """Eq. 13 over the items that the user rated. `training` is called for the ratings as they now stand."""
+class HtcfPredictor(Htcf, Predictor):
+    """Eq. 13 over the items that the user rated, from everyone's ratings as they now stand."""
 
-    def __init__(
-        self, span: Floats, training: Callable[[], Training], structure: Structure, settings: HtcfSettings
-    ) -> None:
-        self._span, self._training, self._settings = span, training, settings
-        self._structure = structure if settings.lambda_ else None
+    def __init__(self, weights: Weights, data: Dataset, settings: HtcfSettings) -> None:
+        self._span, self._data, self._settings = weights.numbers["htcf_span"], data, settings
+        self._catalogue = data.catalogue if settings.lambda_ else None
+        self._trained: tuple[Interactions, Training] | None = None
 
-    def predict(self, histories: Histories, users: Ints, items: Ints, times: Floats) -> tuple[Floats, Mask]:
-        shared = self._training(), self._structure, self._span, histories.rated()
+    def _training(self) -> Training:
+        rows = self._data.interactions
+        if not self._trained or self._trained[0] is not rows:
+            self._trained = rows, Training.of(self._data.target.rated(rows), len(self._data.catalogue))
+        return self._trained[1]
+
+    @classmethod
+    def predictions(
+        cls, data: Dataset, grid: Sequence[HtcfSettings], users: Ints, items: Ints, times: Floats
+    ) -> Iterator[tuple[Floats, Mask]]:
+        """Predicting needs no edges, and settings share the similarities that they do not affect."""
+        rated, catalogue = data.target.rated(data.interactions), data.catalogue
+        shared = Training.of(rated, len(catalogue)), catalogue if any(each.lambda_ for each in grid) else None
+        return zip(
+            *predict_under(grid, *shared, time_span(data.interactions), rated, users, items), strict=True
+        )
+
+    def predict(
+        self, histories: Interactions, users: Ints, items: Ints, times: Floats
+    ) -> tuple[Floats, Mask]:
+        shared = self._training(), self._catalogue, self._span, self._data.target.rated(histories)
         predictions, fallback = predict_under([self._settings], *shared, users, items)
         return predictions[0], fallback[0]
 
-    def explain_rating(self, history: Histories, item: int, time: float) -> list[Contribution]:
-        rated, training, settings = history.rated(), self._training(), self._settings
+    def explain_rating(self, history: Interactions, item: int, time: float) -> list[Contribution]:
+        rated, training, settings = self._data.target.rated(history), self._training(), self._settings
         pair = np.zeros(1, np.int32), np.array([item], np.int32)
-        for block in blocks(training.centred, self._structure, rated, *pair):
+        for block in blocks(training.centred, self._catalogue, rated, *pair):
             nearest = block.nearest(settings.k, settings.alpha, settings.lambda_)
             weights = time_weights(ages(rated.times, self._span), settings.omega)
             terms = zip(
@@ -91,9 +94,9 @@ class HtcfPredictor:
 def predict_under(
     grid: Sequence[HtcfSettings],
     training: Training,
-    structure: Structure | None,
+    catalogue: Catalogue | None,
     span: Floats,
-    rated: Histories,
+    rated: Interactions,
     users: Ints,
     items: Ints,
 ) -> tuple[Floats, Mask]:
@@ -106,7 +109,7 @@ def predict_under(
         blends.setdefault((each.alpha if each.lambda_ else 0, each.lambda_), []).append(row)
     # Rounding can carry a mean of equal ratings just past them.
     low, high = rated.ratings.min(initial=np.inf), rated.ratings.max(initial=-np.inf)
-    for block in blocks(training.centred, structure, rated, users, items):
+    for block in blocks(training.centred, catalogue, rated, users, items):
         for blend, rows in blends.items():
             most = block.nearest(max(grid[row].k for row in rows), *blend)
             found = most.picks[:, 0] >= 0

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from graphrec.compute.sparse import singular_vectors
 from graphrec.data.arrays import Floats, Ints
-from graphrec.ratings.data import Histories, Structure
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.interactions import Interactions
 
 _AUDIENCE_DIMENSIONS = 48
 _LANDMARKS = 48
@@ -14,34 +16,24 @@ _FEWEST_NUMBERS = 8
 """A kind of attribute with this many values, all of them numbers, is also treated as a scale."""
 
 
-def audiences(rated: Histories, counts: Ints) -> Floats:
+def audiences(rated: Interactions, counts: Ints) -> Floats:
     """Vectors of about unit length that are alike for items which the same people chose to rate."""
     lengths = np.diff(rated.starts)
-    values = ((lengths[rated.users] + 1.0) * (counts[rated.items] + 1.0)) ** -0.25
+    values = ((lengths[rated.people] + 1.0) * (counts[rated.items] + 1.0)) ** -0.25
     taken = sparse.csr_array(
         (values.astype(np.float32), rated.items, rated.starts), (len(rated), len(counts))
     )
-    vectors = singular_vectors(taken, _AUDIENCE_DIMENSIONS, 0.4)
+    vectors, values = singular_vectors(taken, _AUDIENCE_DIMENSIONS, rounds=4)
+    vectors = vectors * values.astype(np.float32) ** 0.4
     lengths = np.linalg.norm(vectors, axis=1) + 1e-6
     return np.asarray(vectors * (np.sqrt(counts / (counts + 8)) / lengths)[:, None])
 
 
-def singular_vectors(matrix: sparse.csr_array, count: int, power: float) -> Floats:
-    """The leading right singular vectors, each times a power of its value (Halko et al., 2011)."""
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + 16), np.float32)
-    for _ in range(4):
-        image = (matrix.T @ (matrix @ basis)).astype(np.float64)
-        squares, axes = np.linalg.eigh(image.T @ image)
-        kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]
-        basis = (image @ (axes[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
-    return np.asarray(basis * squares[kept] ** (power / 4), np.float32)[:, :count]
-
-
-def structure_vectors(structure: Structure, counts: Ints) -> Floats:
+def structure_vectors(catalogue: Catalogue, counts: Ints) -> Floats:
     """Vectors whose products are close to Jaccard, from Cypher's answers about a few landmarks (Nystrom)."""
-    items = np.arange(structure.item_count)
+    items = np.arange(len(catalogue))
     chosen = np.random.default_rng(0).choice(items, _LANDMARKS, p=counts / counts.sum())
-    jaccard = structure.jaccard(items.repeat(_LANDMARKS), np.tile(chosen, len(items))).reshape(len(items), -1)
+    jaccard = catalogue.jaccard(items.repeat(_LANDMARKS), np.tile(chosen, len(items))).reshape(len(items), -1)
     values, axes = np.linalg.eigh(jaccard[chosen].astype(np.float64))
     vectors = jaccard @ (axes[:, values > 1e-3] / np.sqrt(values[values > 1e-3]))
     return principal(
@@ -49,12 +41,12 @@ def structure_vectors(structure: Structure, counts: Ints) -> Floats:
     )
 
 
-def scale_vectors(structure: Structure, counts: Ints) -> Floats:
+def scale_vectors(catalogue: Catalogue, counts: Ints) -> Floats:
     """For numeric attributes such as a year: waves over its rank, so that near values are alike."""
-    kinds, values = np.array(structure.feature_kinds), np.array(structure.feature_values, object)
-    items, features = structure.features.sources, structure.features.targets
+    kinds, values = np.array(catalogue.features.kinds), np.array(catalogue.features.values, object)
+    items, features = catalogue.features.edges.sources, catalogue.features.edges.targets
     columns = [np.zeros((len(counts), 0))]
-    for kind in sorted(set(structure.feature_kinds) - {"category"}):
+    for kind in sorted(set(catalogue.features.kinds) - {"category"}):
         numbers = np.zeros(len(kinds))
         try:
             numbers[kinds == kind] = values[kinds == kind].astype(float)
@@ -75,24 +67,24 @@ def principal(vectors: Floats, counts: Ints, most: int) -> Floats:
     return np.asarray(vectors @ np.linalg.eigh((vectors.T * counts) @ vectors)[1][:, : -most - 1 : -1])
 
 
-def prior(rated: Histories, structure: Structure, hierarchy: bool, rank: int) -> tuple[Floats, Floats]:
+def prior(rated: Interactions, catalogue: Catalogue, hierarchy: bool, rank: int) -> tuple[Floats, Floats]:
     """Each item's description, on which its row is regressed; and its row to start from."""
-    counts = np.bincount(rated.items, minlength=structure.item_count)
+    counts = np.bincount(rated.items, minlength=len(catalogue))
 
     def centred(values: Floats) -> Floats:
         return np.asarray(values - counts @ values / counts.sum())
 
-    generosity = np.bincount(rated.users, rated.ratings, len(rated)) / (np.diff(rated.starts) + 5)
+    generosity = np.bincount(rated.people, rated.ratings, len(rated)) / (np.diff(rated.starts) + 5)
     quality = centred(
-        np.bincount(rated.items, rated.ratings - generosity[rated.users], len(counts)) / (counts + 8)
+        np.bincount(rated.items, rated.ratings - generosity[rated.people], len(counts)) / (counts + 8)
     )
     described = [
         (0.12, np.ones(len(counts))),
         (0.04, centred(audiences(rated, counts))),
         (0.05, centred(np.log1p(counts)) * 0.3),
     ]
-    if hierarchy and len(structure.features.sources):
-        described += [(0.03, structure_vectors(structure, counts)), (0.015, scale_vectors(structure, counts))]
+    if hierarchy and len(catalogue.features.edges.sources):
+        described += [(0.03, structure_vectors(catalogue, counts)), (0.015, scale_vectors(catalogue, counts))]
     scaled = [variance**0.5 * each for variance, each in [*described, (0.03, quality)]]
     # A direction that starts at exactly zero would never move.
     spare = np.random.default_rng(0).normal(0, 0.002, (len(counts), rank))

@@ -1,9 +1,9 @@
-"""The default rating model: a Gaussian process for each user, over item vectors, moods and edges.
+"""A user's Gaussian process over item vectors, moods and edges, and the terms of what it predicts.
 
 docs/models/ratings.md has the formulas. Ratings are in standard deviations from their mean until the last step.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from scipy import sparse
 
 from graphrec.compute.blocks import map_blocks
 from graphrec.compute.kernels import summing_kernel
-from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Weights, offsets, spans
-from graphrec.errors import InputError
+from graphrec.compute.sparse import Matrix, matrix
+from graphrec.data.arrays import Edges, Floats, Ints, offsets
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.interactions import Interactions
 from graphrec.models.ratings.solver import MOOD_SECONDS, Solution, mood_filter, solve
-from graphrec.ratings.data import Histories, Structure
 
 PARTS = ("residual", "sequence", "jaccard")
 """The parts of a `COVARIES_WITH` edge."""
@@ -23,22 +24,6 @@ CROWDING = np.array([0, 1, 1], np.float32)
 """For each part, how far several neighbours in one history stand in for each other."""
 
 _BLOCK_USERS = 256
-
-
-@dataclass(frozen=True)
-class JointSettings:
-    """What the build may use. Everything else is fitted, or chosen on a validation slice."""
-
-    rank: int = 47
-    """The length of an item's vector. With its baseline, a multiple of 8 is quickest."""
-    hierarchy: bool = True
-    """Whether categories and attributes count."""
-    time: bool = True
-    """Whether times and the order of a history count."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.rank <= 255:
-            raise InputError(f"rank must be a whole number from 1 to 255, not {self.rank!r}.")
 
 
 class Covariance(NamedTuple):
@@ -51,14 +36,14 @@ class Covariance(NamedTuple):
     moods: Floats
     noise: float
 
-    def chosen(self, rated: Histories) -> Floats:
+    def chosen(self, rated: Interactions) -> Floats:
         """Each user's mean row of `table`, drawn towards zero."""
         lengths = np.diff(rated.starts)
         shares = np.repeat(1 / (lengths + 5), lengths).astype(np.float32)
-        matrix = sparse.csr_array((shares, rated.items, rated.starts), (len(rated), len(self.table)))
-        return np.asarray(matrix @ self.table)
+        means = sparse.csr_array((shares, rated.items, rated.starts), (len(rated), len(self.table)))
+        return np.asarray(means @ self.table)
 
-    def solved(self, rated: Histories, learn: bool = False) -> Solution:
+    def solved(self, rated: Interactions, learn: bool = False) -> Solution:
         expected = np.einsum("uk,kj->uj", self.chosen(rated), self.choices)
         steps = mood_filter(rated.starts, rated.times, self.noise, self.moods)
         solution = solve(rated.starts, rated.items, rated.ratings, steps, self.table, expected, learn)
@@ -78,13 +63,11 @@ class Neighbours(NamedTuple):
 
 
 def terms(
-    model: Covariance, neighbours: Neighbours, rated: Histories, users: Ints, items: Ints, times: Floats
+    model: Covariance, neighbours: Neighbours, rated: Interactions, users: Ints, items: Ints, times: Floats
 ) -> Floats:
     """For each pair: the baseline plus taste, then what each mood adds, then each part of the edges."""
     order = np.argsort(users, kind="stable")
-    asked = Histories(
-        offsets(users, len(rated)), items[order], np.zeros(len(order), np.float32), times[order]
-    )
+    asked = Interactions.plain(offsets(users, len(rated)), items[order], times=times[order])
     out = np.empty((len(order), 1 + len(MOOD_SECONDS) + len(PARTS)), np.float32)
     blocks = map_blocks(_terms, len(rated), _BLOCK_USERS, model, neighbours, rated, asked, label="Predicting")
     out[order] = np.concatenate(list(blocks))
@@ -92,10 +75,10 @@ def terms(
 
 
 def _terms(
-    start: int, stop: int, model: Covariance, neighbours: Neighbours, rated: Histories, asked: Histories
+    start: int, stop: int, model: Covariance, neighbours: Neighbours, rated: Interactions, asked: Interactions
 ) -> Floats:
     rated, asked = rated.between(start, stop), asked.between(start, stop)
-    solution, users = model.solved(rated), asked.users
+    solution, users = model.solved(rated), asked.people
     solution.tastes[:, -1] = 1
     out = np.zeros((len(users), 1 + len(MOOD_SECONDS) + len(PARTS)), np.float32)
     out[:, 0] = np.einsum("pk,pk->p", model.table[asked.items], solution.tastes[users])
@@ -124,7 +107,10 @@ def _nearby(
     by_item: Floats,
     out: Floats,
 ) -> None:
-    """Sum the weights of the rows that are near each pair, in time and along edges."""
+    """Sum the weights of the rows that are near each pair, in time and along edges.
+
+    A pair with no time gets the mean of the moods over the times at which the user did rate.
+    """
     for user in range(len(starts) - 1):
         first, end = starts[user], starts[user + 1]
         for row in range(first, end):
@@ -135,8 +121,16 @@ def _nearby(
                 sums[1, back, k] = weights[back] + (
                     fades[back + 1, k] * sums[1, back + 1, k] if row > first else 0
                 )
+        usual, timed = np.zeros(4, np.float32), 0
+        for row in range(first, end):
+            if not np.isnan(times[row]):
+                timed += 1
+                for k in range(4):
+                    usual[k] += sums[0, row, k] + sums[1, row, k] - weights[row]
         for pair in range(asked_starts[user], asked_starts[user + 1]):
             low, high, time = first, end, asked_times[pair]
+            for k in range(4 if timed and np.isnan(time) else 0):
+                out[pair, 1 + k] = usual[k] / timed
             while low < high:
                 middle = (low + high) // 2
                 if times[middle] <= time:
@@ -160,75 +154,14 @@ def _nearby(
             by_item[items[row]] = 0
 
 
-def memberships(structure: Structure) -> sparse.csr_array:
+def memberships(catalogue: Catalogue) -> Matrix:
     """Items by features: 1 for an item's own, and for every category above them."""
-    items, features = [structure.features.sources], [structure.features.targets]
-    while len(items[-1]):
-        above = structure.feature_parents[features[-1]]
-        items.append(items[-1][above >= 0])
-        features.append(above[above >= 0])
-    ends = np.concatenate(items), np.concatenate(features)
-    shape = structure.item_count, len(structure.feature_kinds)
-    return sparse.csr_array((np.ones(len(ends[0]), np.float32), ends), shape).sign()
+    features = catalogue.features
+    return matrix(*features.with_ancestors, 1, (len(catalogue), len(features.kinds))).sign()
 
 
-def in_time_order(histories: Histories, scale: Floats) -> Histories:
-    """The rated rows in standard units. Each user's go by time, and those with none come last."""
-    rated = histories.rated() if np.isnan(histories.ratings).any() else histories
-    order: slice | Ints = slice(None)
+def in_time_order(rated: Interactions, scale: Floats) -> Interactions:
+    """Rated rows in standard units. Each user's go by time, and those with none come last."""
     if np.isnan(rated.times).any():
-        order = np.lexsort((rated.times, rated.users))
-    ratings = (rated.ratings[order] - np.float32(scale[0])) / np.float32(scale[1])
-    return Histories(rated.starts, rated.items[order], ratings.clip(-1e3, 1e3), rated.times[order])
-
-
-class Joint:
-    """Predicts for any history, from stored weights."""
-
-    def __init__(self, weights: Weights, structure: Structure) -> None:
-        numbers, table = weights.numbers, weights.nodes["rating_vector"]
-        self._scale, self._blend = numbers["rating_scale"], numbers["rating_blend"].astype(np.float32)
-        self._typical = numbers["rating_typical"].astype(np.float32)
-        # A last row stands for an unknown item.
-        self._unrated = np.append(np.isnan(table[:, 0]), True)
-        table = np.vstack((table, self._typical))
-        table[self._unrated] = self._typical
-        self._unknown = self._unrated.copy()
-        if "rating_effect" in weights.features and (new := np.flatnonzero(self._unrated[:-1])).size:
-            effects, held = weights.features["rating_effect"], memberships(structure)[new]
-            table[new] += held @ np.nan_to_num(effects)
-            self._unknown[new] = held @ ~np.isnan(effects[:, 0]) == 0
-        choices = numbers["rating_choices"].astype(np.float32)
-        self._model = Covariance(table, choices, numbers["rating_moods"], float(numbers["rating_noise"]))
-        self._neighbours = Neighbours.of(weights.edges["COVARIES_WITH"], len(table))
-
-    def predict(self, histories: Histories, users: Ints, items: Ints, times: Floats) -> tuple[Floats, Mask]:
-        mean, deviation, low, high = self._scale
-        rated, items = in_time_order(histories, self._scale), (items % len(self._unknown)).astype(np.int32)
-        found = terms(self._model, self._neighbours, rated, users, items, times)
-        total = found[:, : -len(PARTS)].sum(axis=1) + (found[:, -len(PARTS) :] * self._blend).sum(axis=1)
-        fallback = self._unknown[items] | (np.diff(rated.starts)[users] == 0)
-        return (mean + deviation * total).clip(low, high), fallback
-
-    def explain_rating(self, history: Histories, item: int, time: float) -> list[Contribution]:
-        model, rated, item = self._model, in_time_order(history, self._scale), item % len(self._unknown)
-        solution, rows = model.solved(rated), model.table[rated.items]
-        # What all items have in common would otherwise be spread over the history, and hide the rest.
-        own = (model.table[item] - self._typical)[:-1]
-        amounts = rows[:, :-1] @ own * solution.weights + rows @ model.choices @ own / (len(rows) + 5)
-        edges, _ = spans(self._neighbours.starts, np.array([item]))
-        parts = (rated.items[:, None] == self._neighbours.targets[edges]) @ self._neighbours.parts[edges]
-        amounts += parts @ (self._blend / (1 + CROWDING * parts.sum(axis=0))) * solution.weights
-        nearness = np.nan_to_num(np.exp(-np.abs(rated.times - time)[:, None] / MOOD_SECONDS))
-        alone = {
-            "attributes" if self._unrated[item] else "item": model.table[item, -1] - self._typical[-1],
-            "generosity": self._typical[:-1] @ solution.tastes[0, :-1],
-            "mood": solution.weights @ nearness @ model.moods,
-        }
-        mean, deviation = self._scale[:2].tolist()
-        by_item = zip((deviation * amounts).tolist(), rated.items.tolist(), strict=True)
-        return [
-            Contribution("average", mean + deviation * float(self._typical[-1])),
-            *(Contribution(kind, deviation * float(amount)) for kind, amount in alone.items() if amount),
-            *(Contribution("rated", amount, via) for amount, via in by_item),
-        ]
+        rated = rated.rows(np.lexsort((rated.times, rated.people)), rated.starts)
+    return replace(rated, ratings=(rated.ratings - np.float32(scale[0])) / np.float32(scale[1]))

@@ -1,28 +1,34 @@
 """Fits the default rating model: item vectors by marginal likelihood, and the rest on a validation slice."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
 
 import numpy as np
 
+from graphrec.compute import sparse
 from graphrec.compute.adjusted_cosine import centre, most_similar
 from graphrec.compute.blocks import map_blocks
-from graphrec.data.arrays import Edges, Floats, Ints, Weights
+from graphrec.data.arrays import Edges, Floats, Ints
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.interactions import Interactions
+from graphrec.data.weights import Weights
+from graphrec.errors import InputError
 from graphrec.models.ratings.prior import prior
 from graphrec.models.ratings.process import (
     PARTS,
     Covariance,
-    JointSettings,
     Neighbours,
     in_time_order,
     memberships,
     terms,
 )
 from graphrec.models.ratings.solver import Solution
-from graphrec.ratings.attribute_edges import attribute_edges
-from graphrec.ratings.data import Histories, Structure
-from graphrec.ratings.sequence_edges import sequence_edges
+from graphrec.routes.content import Content
+from graphrec.routes.sequence import following
+from graphrec.routes.signals import in_units
+from graphrec.routes.similarity import by_content
 
 _MOODS = np.array([0.04, 0.04, 0.03, 0.03])
 _NOISE_SHARE = 0.8
@@ -33,31 +39,47 @@ _BLEND = np.array([0.3, 0.04, 0.04])
 _MOST_ROUNDS = 14
 _LAST_ROUNDS = 3
 _HELD_SHARE, _HELD_MOST = 0.08, 40_000
-_RESIDUAL_EDGES, _SEQUENCE_EDGES = 15, 10
+_RESIDUAL_EDGES, _SEQUENCE_EDGES, _JACCARD_EDGES = 15, 10, 5
 
 
-def fit(histories: Histories, structure: Structure, settings: JointSettings) -> Weights:
+@dataclass(frozen=True)
+class RatingSettings:
+    """What the build may use. Everything else is fitted, or chosen on a validation slice."""
+
+    rank: int = 47
+    """The length of an item's vector. With its baseline, a multiple of 8 is quickest."""
+    hierarchy: bool = True
+    """Whether categories and attributes count."""
+    time: bool = True
+    """Whether times and the order of a history count."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.rank <= 255:
+            raise InputError(f"rank must be a whole number from 1 to 255, not {self.rank!r}.")
+
+
+def fit(histories: Interactions, catalogue: Catalogue, settings: RatingSettings) -> Weights:
     given = histories.ratings.astype(np.float64)
     scale = np.array([given.mean(), given.std() or 1, given.min(), given.max()])
-    rated, count = in_time_order(histories, scale), structure.item_count
+    rated, count = in_time_order(histories, scale), len(catalogue)
     held = np.random.default_rng(0).random(len(given)) < min(_HELD_SHARE, _HELD_MOST / len(given))
     held[0] = False
     train, validation = rated.where(~held), rated.where(held)
-    learner = _Learner(*prior(rated, structure, settings.hierarchy, settings.rank))
+    learner = _Learner(*prior(rated, catalogue, settings.hierarchy, settings.rank))
     model = Covariance(
         learner.start, np.zeros((settings.rank + 1, settings.rank), np.float32), _MOODS * settings.time, 0.47
     )
     blend = _BLEND
     if held.any():
         model = _validated(model, learner, train, validation)
-        found = _held_terms(model, _edges(model, train, structure, settings), train, validation)
+        found = _held_terms(model, _edges(model, train, catalogue, settings), train, validation)
         parts, rest = found[:, -len(PARTS) :], found[:, : -len(PARTS)].sum(axis=1)
         blend = (blend * (1 + _ridge(parts * blend, validation.ratings - rest - parts @ blend, 3))).clip(
             min=0
         )
     *_, model = islice(learner.rounds(model, rated), _LAST_ROUNDS)
 
-    counts, edges = np.bincount(rated.items, minlength=count), _edges(model, rated, structure, settings)
+    counts, edges = np.bincount(rated.items, minlength=count), _edges(model, rated, catalogue, settings)
     edges.properties["weight"] = np.stack([edges.properties[name] for name in PARTS], 1) @ blend.astype(
         np.float32
     )
@@ -72,11 +94,11 @@ def fit(histories: Histories, structure: Structure, settings: JointSettings) -> 
     numbers = {f"rating_{name}": each for name, each in numbers.items()} | {
         "rating_noise": np.array(model.noise)
     }
-    described = settings.hierarchy and len(structure.features.sources)
+    described = settings.hierarchy and len(catalogue.features.edges.sources)
     return Weights(
         numbers=numbers,
         nodes={"rating_vector": np.where(counts[:, None] > 0, model.table, np.nan)},
-        features={"rating_effect": _effects(model.table - typical, counts, structure)} if described else {},
+        features={"rating_effect": _effects(model.table - typical, counts, catalogue)} if described else {},
         edges={"COVARIES_WITH": edges},
     )
 
@@ -90,12 +112,12 @@ class _Learner:
         self._centre = np.column_stack((start[:, :-1], np.zeros(len(start))))
         self._last: tuple[Floats, Floats] | None = None
 
-    def rounds(self, model: Covariance, rated: Histories) -> Iterator[Covariance]:
+    def rounds(self, model: Covariance, rated: Interactions) -> Iterator[Covariance]:
         self._last = None
         while True:
             yield (model := self.step(model, rated))
 
-    def step(self, model: Covariance, rated: Histories) -> Covariance:
+    def step(self, model: Covariance, rated: Interactions) -> Covariance:
         solution, counts = (
             _solved(model, rated, learn=True),
             np.bincount(rated.items, minlength=len(self.start)),
@@ -140,7 +162,9 @@ class _Learner:
         return np.asarray(aim - np.clip(share, -0.5, 0.9) * (aim - last[0]))
 
 
-def _validated(model: Covariance, learner: _Learner, train: Histories, validation: Histories) -> Covariance:
+def _validated(
+    model: Covariance, learner: _Learner, train: Interactions, validation: Interactions
+) -> Covariance:
     """Take steps while they help. After each, the moods and the noise are set from the validation errors."""
     best, lowest, idle = model, np.inf, 0
     for _ in range(_MOST_ROUNDS):
@@ -166,12 +190,12 @@ def _ridge(inputs: Floats, outputs: Floats, penalty: float) -> Floats:
     return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ outputs)
 
 
-def _held_terms(model: Covariance, edges: Edges, train: Histories, validation: Histories) -> Floats:
+def _held_terms(model: Covariance, edges: Edges, train: Interactions, validation: Interactions) -> Floats:
     neighbours = Neighbours.of(edges, len(model.table))
-    return terms(model, neighbours, train, validation.users, validation.items, validation.times)
+    return terms(model, neighbours, train, validation.people, validation.items, validation.times)
 
 
-def _solved(model: Covariance, rated: Histories, learn: bool) -> Solution:
+def _solved(model: Covariance, rated: Interactions, learn: bool) -> Solution:
     size = max(128, len(rated) // 32 + 1)
     blocks = list(map_blocks(_solved_block, len(rated), size, model, rated, learn, label="Rating model"))
     tastes, weights, gradients, moments, _ = zip(*blocks, strict=True)
@@ -184,13 +208,13 @@ def _solved(model: Covariance, rated: Histories, learn: bool) -> Solution:
     )
 
 
-def _solved_block(start: int, stop: int, model: Covariance, rated: Histories, learn: bool) -> Solution:
+def _solved_block(start: int, stop: int, model: Covariance, rated: Interactions, learn: bool) -> Solution:
     return model.solved(rated.between(start, stop), learn)._replace(fades=np.zeros(0))
 
 
-def _edges(model: Covariance, rated: Histories, structure: Structure, settings: JointSettings) -> Edges:
+def _edges(model: Covariance, rated: Interactions, catalogue: Catalogue, settings: RatingSettings) -> Edges:
     """What the vectors miss: items whose errors go together, that are rated in turn, or that share attributes."""
-    count, nothing = structure.item_count, Edges.none("weight")
+    count, nothing = len(catalogue), Edges.none("weight")
     counts = np.bincount(rated.items, minlength=count)
     alike = most_similar(
         centre(rated, _solved(model, rated, learn=False).weights, count), _RESIDUAL_EDGES, 400
@@ -198,14 +222,32 @@ def _edges(model: Covariance, rated: Histories, structure: Structure, settings: 
     sources, places = np.nonzero((alike.picks >= 0) & (alike.scores > 0.01))
     return Edges.merged(
         residual=Edges.of(sources, alike.picks[sources, places], weight=alike.scores[sources, places]),
-        sequence=sequence_edges(rated, count, _SEQUENCE_EDGES) if settings.time else nothing,
-        jaccard=attribute_edges(structure, counts) if settings.hierarchy else nothing,
+        sequence=_in_turn(rated, counts) if settings.time else nothing,
+        jaccard=_alike(catalogue, counts) if settings.hierarchy else nothing,
     )
 
 
-def _effects(rows: Floats, counts: Ints, structure: Structure) -> Floats:
+def _in_turn(rated: Interactions, counts: Ints) -> Edges:
+    """To the items rated soon after each, and more weakly to those rated just before, with the popular marked down."""
+    rows = rated.shuffled(np.random.default_rng(0))
+    edges = following(rows, np.ones(len(rows.items), np.float32), len(counts), 3 * _SEQUENCE_EDGES)
+    soon = sparse.along(edges, edges.properties["soon"], len(counts))
+    both = sparse.scaled((soon + 0.3 * soon.T).tocsr(), (counts + 5) ** -0.5, (counts + 5) ** -0.4)
+    return sparse.as_edges(in_units(sparse.strongest(both, _SEQUENCE_EDGES)))
+
+
+def _alike(catalogue: Catalogue, counts: Ints) -> Edges:
+    """Both ways between each item and the few that share the most with it."""
+    edges = by_content(Content(catalogue, text=False), np.arange(len(counts)), counts.astype(np.float32))
+    best = sparse.strongest(
+        sparse.along(edges, edges.properties.get("jaccard", 0), len(counts)), _JACCARD_EDGES
+    )
+    return sparse.as_edges(best.maximum(best.T).tocsr())
+
+
+def _effects(rows: Floats, counts: Ints, catalogue: Catalogue) -> Floats:
     """What each feature adds to an item's row, by ridge regression: for items that nobody has rated."""
-    held, trust = memberships(structure), counts / (counts + 20)
+    held, trust = memberships(catalogue), counts / (counts + 20)
     penalty = 4 + 0.5 * float(held.sum(axis=1).mean())
     steps = 1 / (held.T @ (trust * held.sum(axis=1)) + penalty)
     effects = before = np.zeros((held.shape[1], rows.shape[1]))

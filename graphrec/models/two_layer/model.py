@@ -1,25 +1,32 @@
 """The two-layer graph of Doustdar et al., "A Bi-section Graph Approach for Hybrid Recommender System"."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
+from graphrec.compute import sparse
 from graphrec.compute.blocks import map_blocks
-from graphrec.data.arrays import Contribution, Edges, Floats, Ints, Mask, Ranking, Weights
+from graphrec.compute.sparse import Matrix
+from graphrec.data.arrays import Edges, Floats, Ints, ranks_within
+from graphrec.data.dataset import Dataset
+from graphrec.data.interactions import Interactions
+from graphrec.data.query import Contribution, Query
+from graphrec.data.weights import Weights
 from graphrec.errors import InputError
+from graphrec.models.scoring import SparseRanker, counts
 from graphrec.models.two_layer.page_layer import (
     PARTS,
-    joined,
-    page_edges,
+    PageLayer,
     total_similarity,
     usable_weight,
     with_new_pages,
 )
 from graphrec.models.two_layer.session_layer import SessionLayer
-from graphrec.web.data import Sessions, Site
-from graphrec.web.rows import Rows, last_views, rank_by
 
 MODES = ("content", "collaborative", "hybrid")
 _VISIT_POSTINGS = 1000
@@ -58,116 +65,135 @@ class TwoLayerSettings:
                 raise InputError(f"{name} must be a whole number from 1 to 1000, not {value!r}.")
 
 
-def fit(sessions: Sessions, site: Site, settings: TwoLayerSettings) -> Weights:
-    """Both layers' edges."""
-    pages = page_edges(site, settings.page_neighbours, settings.content_weight, settings.link_limit)
-    similar = Rows.along(pages, pages.properties["weight"], len(site))
-    shared = sessions, SessionLayer(sessions, site, _STORED_POSTINGS), similar, settings
-    blocks = map_blocks(_session_edges, len(sessions), 4096, *shared, label="Session similarity")
-    return Weights(
-        numbers={"page_sources": np.array([any(site.texts), any(site.places)], np.float64)},
-        nodes={"page_views": np.bincount(sessions.pages, minlength=len(site)).astype(np.float32)},
-        edges={"SIMILAR_TO": pages},
-        session_edges=joined(list(blocks)),
-    )
+class TwoLayer(SparseRanker):
+    """Section V's three walks."""
+
+    Settings, prefix, edge_types = TwoLayerSettings, "page_", ("SIMILAR_TO",)
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: TwoLayerSettings) -> Weights:
+        """Both layers' edges."""
+        sessions, links, count = _sessions(data), data.links(), len(data.catalogue)
+        layer = PageLayer(data.catalogue, links, settings.content_weight, settings.link_limit)
+        pages = layer.edges(settings.page_neighbours)
+        similar = sparse.along(pages, pages.properties["weight"], count)
+        shared = (
+            sessions,
+            SessionLayer(sessions, data.catalogue.sizes, links, _STORED_POSTINGS),
+            similar,
+            settings,
+        )
+        blocks = map_blocks(_session_edges, len(sessions), 4096, *shared, label="Session similarity")
+        return Weights(
+            numbers={"page_sources": np.array([layer.has_text, layer.has_places], np.float64)},
+            nodes={"page_views": np.bincount(data.interactions.items, minlength=count).astype(np.float32)},
+            edges={"SIMILAR_TO": pages},
+            session_edges=Edges.joined(list(blocks)),
+        )
+
+    @classmethod
+    def fitted(cls, data: Dataset, grid: Sequence[TwoLayerSettings]) -> Iterator[Self]:
+        built: dict[tuple[int, int], Self] = {}
+        for settings in grid:
+            if (key := (settings.page_neighbours, settings.link_limit)) not in built:
+                built[key] = cls(cls.fit(data, settings), data, settings)
+            yield built[key].steered(vars(settings))
+
+    def __init__(self, weights: Weights, data: Dataset, settings: TwoLayerSettings) -> None:
+        new, links = np.isnan(weights.nodes["page_views"]), data.links()
+        self.settings, self._target, self._count = settings, data.target, len(new)
+        self._edges = with_new_pages(
+            weights.edges["SIMILAR_TO"], data.catalogue, links, new, settings.page_neighbours
+        )
+        self._has_text, self._has_places = map(bool, weights.numbers["page_sources"])
+        self._layer = SessionLayer(_sessions(data), data.catalogue.sizes, links, _VISIT_POSTINGS)
+        self._similar = self._page_layer(settings.content_weight)
+
+    def steered(self, settings: Mapping[str, Any]) -> Self:
+        other = copy(self)
+        other.settings = replace(self.settings, **settings)
+        if other.settings.content_weight != self.settings.content_weight:
+            other._similar = self._page_layer(other.settings.content_weight)
+        return other
+
+    def scores(self, history: Interactions) -> Matrix:
+        content, votes = self._parts(history)
+        return content + votes
+
+    def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
+        seen = counts(self._window(query.history), self._count)
+        content, votes = (sparse.at(part, 0 * items, items).tolist() for part in self._parts(query.history))
+
+        def terms(page: int, content: float, collaborative: float) -> list[Contribution]:
+            shares = seen.data * sparse.at(self._similar, seen.indices, np.full(seen.nnz, page))
+            found = [
+                Contribution("content", content * float(share / shares.sum()), int(via))
+                for via, share in zip(seen.indices, shares, strict=True)
+                if share
+            ]
+            return [term for term in (*found, Contribution("sessions", collaborative)) if term.amount]
+
+        return list(map(terms, items.tolist(), content, votes))
+
+    def similar(self, item: int) -> tuple[Ints, Floats]:
+        row = self._similar[[item]]
+        keep = (row.indices != item) & (row.data > 0)
+        return row.indices[keep], row.data[keep]
+
+    def _page_layer(self, content_weight: float) -> Matrix:
+        """Eq. 4 from the stored parts, with every page's similarity of 1 to itself."""
+        content, topic, hops = (self._edges.properties.get(name, np.zeros(0)) for name in PARTS)
+        weight = usable_weight(content_weight, self._has_text, self._has_places)
+        similar = sparse.along(self._edges, total_similarity(content, topic, hops, weight), self._count)
+        return similar + eye_array(self._count, dtype=np.float32, format="csr")
+
+    def _window(self, visits: Interactions) -> Interactions:
+        """A live visit has no stays, so its page weights go by frequency alone."""
+        window = self._target.liked(visits).latest(self.settings.window)
+        return replace(window, times=window.times * np.nan)
+
+    def _votes(self, window: Interactions) -> Matrix:
+        k, vectors = self.settings.k, self._layer.vectors
+        found = self._layer.neighbours(window, 2 * k, self._similar, self.settings.levenshtein_weight)
+        voters = sparse.matrix(
+            found.sources, found.targets, found.properties["weight"], (len(window), vectors.shape[0])
+        )
+        return sparse.strongest(voters, k) @ vectors
+
+    def _parts(self, visits: Interactions) -> tuple[Matrix, Matrix]:
+        """The content and collaborative terms of each score."""
+        mode, share, window = self.settings.mode, self.settings.collaborative_weight, self._window(visits)
+        nothing = csr_array((len(visits), self._count), dtype=np.float32)
+        content = nothing if mode == "collaborative" else counts(window, self._count) @ self._similar
+        votes = nothing if mode == "content" else self._votes(window)
+        if mode != "hybrid":
+            return content, votes
+        seen = counts(visits, self._count)
+        return _scaled(content, seen, 1 - share), _scaled(votes, seen, share)
+
+
+def _sessions(data: Dataset) -> Interactions:
+    return data.target.liked(data.interactions).by_session()
 
 
 def _session_edges(
-    start: int, stop: int, sessions: Sessions, layer: SessionLayer, similar: Rows, settings: TwoLayerSettings
+    start: int,
+    stop: int,
+    sessions: Interactions,
+    layer: SessionLayer,
+    similar: Matrix,
+    settings: TwoLayerSettings,
 ) -> Edges:
-    block, count = sessions.of(np.arange(start, stop)), settings.session_neighbours
-    found = layer.neighbours(block, 2 * count + 1, similar, settings.levenshtein_weight)
+    count, numbers = settings.session_neighbours, sessions.sessions[sessions.starts[:-1]]
+    found = layer.neighbours(
+        sessions.between(start, stop), 2 * count + 1, similar, settings.levenshtein_weight
+    )
     weights = np.where(found.sources + start == found.targets, 0, found.properties["weight"])
-    best = Rows.of(found.sources, found.targets, weights, len(block), len(sessions)).strongest(count)
-    keep = best.at(found.sources, found.targets) > 0
-    properties = {name: column[keep] for name, column in found.properties.items()}
-    return Edges(found.sources[keep] + start, found.targets[keep], properties)
+    found = found.where((ranks_within(found.sources, weights) < count) & (weights > 0))
+    return Edges(numbers[found.sources + start], numbers[found.targets], found.properties)
 
 
-class TwoLayer:
-    """Section V's three walks."""
-
-    def __init__(self, weights: Weights, sessions: Sessions, site: Site, settings: TwoLayerSettings) -> None:
-        new = np.isnan(weights.nodes["page_views"])
-        self.settings = settings
-        self._edges = with_new_pages(weights.edges["SIMILAR_TO"], site, new, settings.page_neighbours)
-        self._has_text, self._has_places = map(bool, weights.numbers["page_sources"])
-        self._layer = SessionLayer(sessions, site, _VISIT_POSTINGS)
-        self._similar = self._page_layer(settings.content_weight)
-
-    def with_settings(self, settings: TwoLayerSettings) -> "TwoLayer":
-        """The same graph under another mode, window or mixing weights."""
-        other = copy(self)
-        other.settings = settings
-        if settings.content_weight != self.settings.content_weight:
-            other._similar = self._page_layer(settings.content_weight)
-        return other
-
-    def rank(self, visits: Sessions, allowed: Mask, n: int, repeats: bool) -> Ranking:
-        return rank_by(self._scores, visits, allowed, n, repeats)
-
-    def explain(self, visit: Sessions, pages: Ints, most: int) -> list[list[Contribution]]:
-        parts = self._parts(visit)
-        return [
-            self._terms(visit, page, *(float(part.values[part.columns == page].sum()) for part in parts))
-            for page in pages.tolist()
-        ]
-
-    def _terms(self, visit: Sessions, page: int, content: float, collaborative: float) -> list[Contribution]:
-        seen = self._window(visit)
-        shares = seen.values * self._similar.at(seen.columns, np.full(len(seen.columns), page))
-        terms = [
-            Contribution("content", content * float(share / shares.sum()), int(via))
-            for via, share in zip(seen.columns, shares, strict=True)
-            if share
-        ]
-        return [term for term in (*terms, Contribution("sessions", collaborative)) if term.amount]
-
-    def similar(self, page: int) -> tuple[Ints, Floats]:
-        """The page's neighbours in the page layer, in no order, and their similarities."""
-        row = self._similar.take(np.array([page]))
-        keep = (row.columns != page) & (row.values > 0)
-        return row.columns[keep], row.values[keep]
-
-    def _page_layer(self, content_weight: float) -> Rows:
-        """Eq. 4 from the stored parts, with every page's similarity of 1 to itself."""
-        edges, pages = self._edges, np.arange(self._layer.vectors.width)
-        content, topic, hops = (edges.properties.get(name, np.zeros(0)) for name in PARTS)
-        weight = usable_weight(content_weight, self._has_text, self._has_places)
-        similar = Rows.along(edges, total_similarity(content, topic, hops, weight), len(pages))
-        return similar.plus(Rows.of(pages, pages, 1, len(pages), len(pages)))
-
-    def _window(self, visits: Sessions) -> Rows:
-        window = last_views(visits, self.settings.window)
-        return Rows.of(window.sessions, window.pages, 1, len(visits), self._similar.width)
-
-    def _votes(self, visits: Sessions) -> Rows:
-        k, vectors = self.settings.k, self._layer.vectors
-        window = last_views(visits, self.settings.window)
-        found = self._layer.neighbours(window, 2 * k, self._similar, self.settings.levenshtein_weight)
-        voters = Rows.of(
-            found.sources, found.targets, found.properties["weight"], len(visits), vectors.height
-        )
-        return voters.strongest(k).times(vectors)
-
-    def _parts(self, visits: Sessions) -> tuple[Rows, Rows]:
-        """The content and collaborative terms of each score."""
-        mode, share = self.settings.mode, self.settings.collaborative_weight
-        nothing = Rows.of(visits.pages[:0], visits.pages[:0], 0, len(visits), self._similar.width)
-        content = nothing if mode == "collaborative" else self._window(visits).times(self._similar)
-        votes = nothing if mode == "content" else self._votes(visits)
-        if mode != "hybrid":
-            return content, votes
-        return _scaled(content, visits, 1 - share), _scaled(votes, visits, share)
-
-    def _scores(self, visits: Sessions) -> Rows:
-        content, votes = self._parts(visits)
-        return content.plus(votes)
-
-
-def _scaled(scores: Rows, visits: Sessions, top: float) -> Rows:
+def _scaled(scores: Matrix, seen: Matrix, top: float) -> Matrix:
     """Scores scaled so that the best page outside the visit has `top`, whatever the filters are."""
-    seen = Rows.of(visits.sessions, visits.pages, 1, len(visits), scores.width)
-    unseen = scores.where(seen.at(scores.rows, scores.columns) == 0)
-    scaled = scores.over(unseen.ranking(1).scores[:, 0])
-    return scaled.holding(top * scaled.values)
+    unseen = sparse.where(scores, sparse.at(seen, sparse.row_of_each(scores), scores.indices) == 0)
+    return top * sparse.over(scores, sparse.ranking(unseen, 1).scores[:, 0])

@@ -3,25 +3,25 @@
 import numpy as np
 
 from graphrec.data.arrays import Floats, Ints
-from graphrec.web.data import Sessions
+from graphrec.data.interactions import Interactions
 
 
-def stays(sessions: Sessions) -> Floats:
+def stays(sessions: Interactions) -> Floats:
     """Seconds on each view: NaN for a session's last, and for a session whose clock never moves."""
-    owners = sessions.sessions
+    owners = sessions.people
     seconds = np.diff(sessions.times, append=np.nan)
     seconds[(np.diff(owners, append=-1) != 0) | (seconds < 0)] = np.nan
     timed = np.bincount(owners, seconds > 0, len(sessions)) > 0
     return np.where(timed[owners], seconds, np.nan)
 
 
-def view_weights(sessions: Sessions, sizes: Floats, in_degrees: Ints | Floats) -> Floats:
+def view_weights(sessions: Interactions, sizes: Floats, in_degrees: Ints | Floats) -> Floats:
     """For each row, its page's weight in its session: the harmonic mean of frequency and duration.
 
     `sizes` and `in_degrees` are given for each row. A session with no times has frequency alone.
     """
-    owners = sessions.sessions
-    _, pairs = np.unique(owners.astype(np.int64) << 32 | sessions.pages, return_inverse=True)
+    owners = sessions.people
+    _, pairs = np.unique(owners.astype(np.int64) << 32 | sessions.items, return_inverse=True)
     frequency = np.bincount(pairs)[pairs] / np.diff(sessions.starts)[owners] / np.maximum(in_degrees, 1)
 
     sizes = np.nan_to_num(_or_session_mean(np.where(sizes > 0, sizes, np.nan), owners), nan=1)

@@ -2,26 +2,26 @@
 
 import numpy as np
 
+from graphrec.compute import sparse
 from graphrec.compute.kernels import kernel
 from graphrec.data.arrays import Edges, Floats, Ints
-from graphrec.web.rows import Rows
 
 
 class Links:
     """A site's links, ready to be followed either way."""
 
     def __init__(self, links: Edges, count: int) -> None:
-        self.forward = Rows.along(links, 1, count)
-        back = self.forward.transposed()
+        self.forward = sparse.along(links, 1, count)
+        back = self.forward.T.tocsr()
         # Node p follows page p's links forwards, and node count + p follows them backwards.
-        self._starts = np.append(self.forward.starts, back.starts[1:] + len(back.columns))
-        self._targets = np.append(self.forward.columns, back.columns + count).astype(np.int32)
+        self._starts = np.append(self.forward.indptr, back.indptr[1:] + back.nnz).astype(np.int64)
+        self._targets = np.append(self.forward.indices, back.indices + count).astype(np.int32)
 
     def hops(self, a: Ints, b: Ints, limit: int) -> Floats:
         """Links on the shortest path from each a to its b; 0 past the limit; 1 if the site has no links."""
         if not len(self._targets):
             return np.ones(len(a), np.float32)
-        hops, count = np.zeros(len(a), np.float32), self.forward.height
+        hops, count = np.zeros(len(a), np.float32), self.forward.shape[0]
         marks, queue = np.full(2 * count, -1, np.int64), np.empty(2 * count, np.int32)
         _meet(self._starts, self._targets, a.astype(np.int32), b.astype(np.int32), limit, marks, queue, hops)
         return hops

@@ -2,29 +2,31 @@
 
 import numpy as np
 
+from graphrec.compute import sparse
 from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Edges, Floats, Ints
+from graphrec.compute.sparse import Matrix, Rows
+from graphrec.data.arrays import Edges, Floats, Ints, spans
+from graphrec.data.interactions import Interactions
+from graphrec.models.scoring import counts
 from graphrec.models.two_layer.page_weights import view_weights
-from graphrec.web.data import Sessions, Site
-from graphrec.web.rows import Rows, last_views
 
 COMPARED_VIEWS = 50
 """The edit distance is quadratic, so it compares only this many views from the end of each session."""
 
 
-def session_vectors(sessions: Sessions, sizes: Floats, in_degrees: Ints) -> Rows:
+def session_vectors(sessions: Interactions, sizes: Floats, in_degrees: Ints) -> Matrix:
     """A row of page weights for each session, from each page's size and in-degree."""
-    weights = view_weights(sessions, sizes[sessions.pages], in_degrees[sessions.pages])
-    sums = Rows.of(sessions.sessions, sessions.pages, weights, len(sessions), len(sizes))
-    views = Rows.of(sessions.sessions, sessions.pages, 1, len(sessions), len(sizes))
-    return sums.holding(sums.values / views.values)
+    weights = view_weights(sessions, sizes[sessions.items], in_degrees[sessions.items])
+    sums, views = counts(sessions, len(sizes), weights), counts(sessions, len(sizes))
+    return sparse.holding(sums, sums.data / views.data)
 
 
-def edit_distance(left: Sessions, a: Ints, right: Sessions, b: Ints, similar: Rows) -> Floats:
+def edit_distance(left: Interactions, a: Ints, right: Interactions, b: Ints, similar: Matrix) -> Floats:
     """Eq. 6 for each pair: an insertion or deletion costs 1, and a substitution 1 - page similarity."""
-    left, right = left.of(a), right.of(b)
-    distances, costs = np.empty(len(a)), np.empty(np.diff(right.starts).max(initial=0) + 1)
-    _edit(left.starts, left.pages, right.starts, right.pages, similar, costs, distances)
+    (mine, my_starts), (theirs, their_starts) = spans(left.starts, a), spans(right.starts, b)
+    distances, costs = np.empty(len(a)), np.empty(np.diff(their_starts).max(initial=0) + 1)
+    pairs = my_starts, left.items[mine], their_starts, right.items[theirs]
+    _edit(*pairs, Rows(similar.indptr, similar.indices, similar.data), costs, distances)
     return distances
 
 
@@ -41,23 +43,26 @@ def session_similarity(levenshtein: Floats, cosine: Floats, levenshtein_weight: 
 class SessionLayer:
     """The stored sessions, with an index from each page to the `postings` sessions where it weighs most."""
 
-    def __init__(self, sessions: Sessions, site: Site, postings: int) -> None:
-        self._sizes, self._in_degrees = site.sizes, np.bincount(site.links.targets, minlength=len(site))
+    def __init__(self, sessions: Interactions, sizes: Floats, links: Edges, postings: int) -> None:
+        self._sizes, self._in_degrees = sizes, np.bincount(links.targets, minlength=len(sizes))
         self.vectors = session_vectors(sessions, self._sizes, self._in_degrees)
-        self._units = self.vectors.unit()
-        self._tails = last_views(sessions, COMPARED_VIEWS)
+        self._units = sparse.unit(self.vectors)
+        self._tails = sessions.latest(COMPARED_VIEWS)
         # A session of one page leads nowhere, and a log has enough of them to crowd out all others.
-        index = self._units.where(np.diff(self._units.starts)[self._units.rows] > 1).transposed()
-        # Negated, the newest session has the lowest column, and so wins among equals.
-        index = index._replace(columns=-index.columns).strongest(postings)
-        self._index = index._replace(columns=-index.columns)
+        going_on = sparse.where(
+            self._units, (np.diff(self._units.indptr) > 1)[sparse.row_of_each(self._units)]
+        )
+        # Reversed, the newest session has the lowest column, and so wins among equals.
+        self._index = sparse.strongest(going_on[::-1].T.tocsr(), postings)[:, ::-1]
 
-    def neighbours(self, visits: Sessions, pool: int, similar: Rows, levenshtein_weight: float) -> Edges:
+    def neighbours(
+        self, visits: Interactions, pool: int, similar: Matrix, levenshtein_weight: float
+    ) -> Edges:
         """Edges from each visit to the `pool` sessions that the index ranks first, weighted by Eq. 8."""
-        units = session_vectors(visits, self._sizes, self._in_degrees).unit()
-        found = units.times(self._index).strongest(pool)
-        a, b, tails = found.rows, found.columns, last_views(visits, COMPARED_VIEWS)
-        cosine = np.minimum(units.dots(a, self._units, b), 1)  # Eq. 5
+        units = sparse.unit(session_vectors(visits, self._sizes, self._in_degrees))
+        found = sparse.strongest(units @ self._index, pool)
+        a, b, tails = sparse.row_of_each(found), found.indices, visits.latest(COMPARED_VIEWS)
+        cosine = np.minimum(sparse.dots(units, a, self._units[b], np.arange(len(b))), 1)  # Eq. 5
         levenshtein = levenshtein_similarity(
             edit_distance(tails, a, self._tails, b, similar),
             np.diff(tails.starts)[a],

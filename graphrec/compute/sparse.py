@@ -1,0 +1,190 @@
+"""Sparse matrices, in which a step along a graph's edges is a product. This adds what scipy lacks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphrec.compute.blocks import map_blocks
+from graphrec.compute.kernels import kernel, largest, offer
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, offsets, owners
+from graphrec.data.query import Ranking
+
+type Matrix = Any
+"""A `csr_array` of float32."""
+
+_ROWS_PER_BLOCK = 1024
+
+
+class Rows(NamedTuple):
+    """A matrix as kernels take it. Unsigned indexes spare numba its check for negative ones."""
+
+    starts: Any
+    columns: Any
+    values: Floats
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Rows":
+        starts, columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+        return cls(starts, columns, matrix.data.astype(np.float32, copy=False))
+
+
+def matrix(rows: Ints, columns: Ints, values: Floats | Mask | float, shape: tuple[int, int]) -> Matrix:
+    """From entries in any order. Repeated entries add up."""
+    return csr_array((np.full(len(rows), values, np.float32), (rows, columns)), shape)
+
+
+def along(edges: Edges, values: Floats | float, count: int) -> Matrix:
+    """Edges among `count` nodes, a row for each source."""
+    parts = np.full(len(edges.targets), values, np.float32), edges.targets, offsets(edges.sources, count)
+    return csr_array(parts, (count, count))
+
+
+def as_edges(matrix: Matrix) -> Edges:
+    return Edges.of(row_of_each(matrix), matrix.indices, weight=matrix.data)
+
+
+def row_of_each(matrix: Matrix) -> Ints:
+    return owners(matrix.indptr)
+
+
+def holding(matrix: Matrix, values: Floats) -> Matrix:
+    """The same entries with other values."""
+    return csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def where(matrix: Matrix, keep: Mask) -> Matrix:
+    starts = offsets(row_of_each(matrix)[keep], matrix.shape[0])
+    return csr_array((matrix.data[keep], matrix.indices[keep], starts), matrix.shape)
+
+
+def scaled(matrix: Matrix, rows: Floats | None = None, columns: Floats | None = None) -> Matrix:
+    """Each entry times its row's number and its column's."""
+    values = matrix.data if rows is None else matrix.data * np.repeat(rows, np.diff(matrix.indptr))
+    return holding(matrix, values if columns is None else values * columns[matrix.indices])
+
+
+def over(matrix: Matrix, divisors: Floats) -> Matrix:
+    """Each row divided by its own number. Division by zero leaves the row as it is."""
+    return scaled(matrix, 1 / np.where(divisors > 0, divisors, 1))
+
+
+def unit(matrix: Matrix) -> Matrix:
+    """Each row at length 1, so that dot products are cosines."""
+    return over(matrix, np.sqrt(np.bincount(row_of_each(matrix), matrix.data**2, matrix.shape[0])))
+
+
+def at(matrix: Matrix, rows: Ints, columns: Ints) -> Floats:
+    return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0, np.float32)
+
+
+def dots(left: Matrix, rows: Ints, right: Matrix, others: Ints) -> Floats:
+    """The dot product of each pair of rows. It is quickest when equal `rows` are adjacent."""
+    found, dense = np.zeros(len(rows), np.float32), np.zeros(left.shape[1], np.float32)
+    _dots(Rows.of(left), rows.astype(np.int32), Rows.of(right), others.astype(np.int32), dense, found)
+    return found
+
+
+def ranking(matrix: Matrix, n: int) -> Ranking:
+    """Each row's n largest entries."""
+    best = Ranking.empty(matrix.shape[0], n)
+    if n:
+        _select(Rows.of(matrix), *best)
+    return best
+
+
+def strongest(matrix: Matrix, k: int) -> Matrix:
+    """The k largest entries of each row. Equal values go by column."""
+    keep = np.zeros(matrix.nnz, bool)
+    _mark_largest(Rows.of(matrix), k, keep)
+    return where(matrix, keep)
+
+
+def strongest_products(
+    left: Matrix, right: Matrix, k: int, without: Ints | None = None, label: str = ""
+) -> Matrix:
+    """`strongest(left @ right, k)` without holding the product. `without` is a column to leave out of each row."""
+    height, width = left.shape[0], right.shape[1]
+    skipped = np.full(height, -1, np.int32) if without is None else without.astype(np.int32)
+    shared = Rows.of(left), Rows.of(right), width, skipped, k
+    blocks = map_blocks(_product_block, height, _ROWS_PER_BLOCK, *shared, label=label)
+    rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
+    return matrix(rows, columns, values, (height, width))
+
+
+def _product_block(
+    start: int, stop: int, left: Rows, right: Rows, width: int, skipped: Ints, k: int
+) -> tuple[Ints, Ints, Floats]:
+    best = Ranking.empty(stop - start, min(k, width))
+    _multiply(left._replace(starts=left.starts[start : stop + 1]), right, width, skipped[start:stop], *best)
+    rows, places = np.nonzero(best.scores > 0)
+    return rows + start, best.picks[rows, places], best.scores[rows, places]
+
+
+def singular_vectors(matrix: Matrix, count: int, rounds: int) -> tuple[Floats, Floats]:
+    """Up to `count` leading right singular vectors, and their singular values (Halko et al., 2011)."""
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + 16), np.float32)
+    for _ in range(rounds):
+        image = (matrix.T @ (matrix @ basis)).astype(np.float64)
+        squares, axes = np.linalg.eigh(image.T @ image)
+        kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]
+        basis = (image @ (axes[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
+    return basis[:, :count], squares[kept][:count] ** 0.25
+
+
+@kernel
+def _select(rows: Rows, picks: Ints, scores: Floats) -> None:
+    for row in range(len(picks)):
+        best, best_scores = picks[row], scores[row]
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            if rows.values[entry] >= best_scores[-1]:
+                offer(best, best_scores, np.int32(rows.columns[entry]), rows.values[entry])
+
+
+@kernel
+def _mark_largest(rows: Rows, k: int, keep: Mask) -> None:
+    for row in range(len(rows.starts) - 1):
+        first, end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
+        for place in largest(rows.values[first:end], rows.columns[first:end], end - first, k):
+            keep[first + place] = True
+
+
+@kernel
+def _multiply(left: Rows, right: Rows, width: int, skipped: Ints, picks: Ints, scores: Floats) -> None:
+    sums, touched, values = (
+        np.zeros(width, np.float32),
+        np.empty(width + 1, np.uint32),
+        np.empty(width, np.float32),
+    )
+    for row in range(len(picks)):
+        count = 0
+        for entry in range(left.starts[row], left.starts[row + 1]):
+            middle, factor = left.columns[entry], left.values[entry]
+            for step in range(right.starts[middle], right.starts[middle + 1]):
+                touched[count] = column = right.columns[step]
+                count += sums[column] == 0
+                # The floor keeps a product of zero from counting its column twice.
+                sums[column] += max(factor * right.values[step], np.float32(1e-30))
+        for place in range(count):
+            values[place] = (
+                sums[touched[place]] * (touched[place] != skipped[row]) * (sums[touched[place]] > 1e-20)
+            )
+            sums[touched[place]] = 0
+        for rank, place in enumerate(largest(values, touched, count, picks.shape[1])):
+            picks[row, rank], scores[row, rank] = touched[place], values[place]
+
+
+@kernel
+def _dots(left: Rows, rows: Ints, right: Rows, others: Ints, dense: Floats, found: Floats) -> None:
+    for pair in range(len(rows)):
+        row, other = rows[pair], others[pair]
+        if pair == 0 or rows[pair - 1] != row:
+            for entry in range(left.starts[row], left.starts[row + 1]):
+                dense[left.columns[entry]] = left.values[entry]
+        total = 0.0
+        for entry in range(right.starts[other], right.starts[other + 1]):
+            total += dense[right.columns[entry]] * right.values[entry]
+        found[pair] = total
+        if pair + 1 == len(rows) or rows[pair + 1] != row:
+            for entry in range(left.starts[row], left.starts[row + 1]):
+                dense[left.columns[entry]] = 0

@@ -1,0 +1,151 @@
+"""The items or the pages: things with a title, text, categories, attributes and links."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, offsets
+from graphrec.data.ids import Ids
+from graphrec.data.urls import url_path
+from graphrec.errors import InputError
+
+type Place = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Features:
+    """The categories, then the attributes, that some entry has, each group in order of id."""
+
+    categories: Ids
+    attributes: Ids
+    kinds: list[str]
+    """`category`, or the attribute's kind."""
+    values: list[str]
+    """The last name in the category's path, or the attribute's value."""
+    parents: Ints
+    """The category above each feature, or -1."""
+    edges: Edges
+    """From each entry to its own features."""
+    _held: dict[int, frozenset[int]] = field(default_factory=dict)
+
+    def of(self, entry: int) -> list[int]:
+        return list(self.edges.leaving(entry).targets.tolist())
+
+    def held(self, entry: int) -> frozenset[int]:
+        """The entry's features, and the categories above them."""
+        if entry not in self._held:
+            self._held[entry] = frozenset(above for own in self.of(entry) for above in self.upwards(own))
+        return self._held[entry]
+
+    def upwards(self, category: int) -> list[int]:
+        """The category and those above it."""
+        line = [category]
+        while self.parents[line[-1]] >= 0:
+            line.append(int(self.parents[line[-1]]))
+        return line
+
+    def path(self, category: int) -> Place:
+        """The category's names, from the top down."""
+        return tuple(self.values[above] for above in reversed(self.upwards(category)))
+
+    @cached_property
+    def memberships(self) -> Edges:
+        """From each entry to its own categories."""
+        return self.edges.where(self.edges.targets < len(self.categories))
+
+    @cached_property
+    def with_ancestors(self) -> tuple[Ints, Ints]:
+        """Pairs of an entry and a feature that it holds, or a category above one. A pair may repeat."""
+        entries, features = [self.edges.sources], [self.edges.targets]
+        while len(entries[-1]):
+            above = self.parents[features[-1]]
+            entries.append(entries[-1][above >= 0])
+            features.append(above[above >= 0])
+        return np.concatenate(entries), np.concatenate(features)
+
+
+class Catalogue(Ids, ABC):
+    """Entries in order of id. Models know it by this interface, and the store fills it from the graph."""
+
+    def __init__(self, label: str, ids: Iterable[str], titles: list[str | None]) -> None:
+        super().__init__(ids)
+        self.label, self.titles = label, titles
+
+    @property
+    @abstractmethod
+    def features(self) -> Features: ...
+
+    @property
+    @abstractmethod
+    def texts(self) -> list[str | None]:
+        """Each entry's text, without its title."""
+
+    @property
+    @abstractmethod
+    def links(self) -> Edges:
+        """The links that the entries themselves hold."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Floats:
+        """Each page's size in bytes; NaN where unknown."""
+
+    @abstractmethod
+    def jaccard(self, a: Ints, b: Ints) -> Floats:
+        """Shared features over all features (HTCF, Eq. 5), for each pair of entries `a[k]`, `b[k]`."""
+
+    @abstractmethod
+    def edge_counts(self, a: Ints, b: Ints) -> tuple[Ints, Ints]:
+        """Each pair's direct, brother and other edges in the smallest category that holds both.
+
+        Two arrays, pairs by 3: the counts of `a[k]` and those of `b[k]`. Zeros where no category does.
+        """
+
+    @cached_property
+    def signatures(self) -> Ints:
+        """For each entry, a number that it shares with the entries that have exactly its features."""
+        edges, numbers = self.features.edges, dict[bytes, int]()
+        sets = (edges.targets[a:b].tobytes() for a, b in pairwise(offsets(edges.sources, len(self)).tolist()))
+        return np.array([numbers.setdefault(each, len(numbers)) for each in sets], np.int32)
+
+    @cached_property
+    def places(self) -> list[tuple[Place, ...]]:
+        """Each entry's places in the hierarchy: each category path followed by its name, or else its URL path."""
+        features, members = self.features, self.features.memberships
+        paths = {k: features.path(k) for k, id in enumerate(features.categories.ids) if id[0] != "/"}
+        filed: dict[int, list[Place]] = {}
+        for entry, category in zip(members.sources.tolist(), members.targets.tolist(), strict=True):
+            if category in paths:
+                filed.setdefault(entry, []).append(paths[category])
+
+        def of(entry: int, id: str) -> tuple[Place, ...]:
+            url = url_path(id)
+            return tuple((*path, url[-1] if url else id) for path in filed.get(entry, ())) or (url,) * bool(
+                url
+            )
+
+        return [of(entry, id) for entry, id in enumerate(self.ids)]
+
+    def in_categories(self, wanted: Iterable[str]) -> Mask:
+        """The entries in or under any of these categories, each given by its path or its last name."""
+        chosen = np.zeros(len(self.features.kinds), bool)
+        for name in wanted:
+            chosen[self._categories_called(name)] = True
+        entries, features = self.features.with_ancestors
+        return np.bincount(entries[chosen[features]], minlength=len(self)) > 0
+
+    def _categories_called(self, name: str) -> list[int]:
+        from difflib import get_close_matches
+
+        known = self.features.categories
+        if name in known.place:
+            return [known.place[name]]
+        if found := [k for k in range(len(known)) if self.features.values[k] == name]:
+            return found
+        close = get_close_matches(name[:200], known.ids[:5000], n=3)
+        hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+        raise InputError(f"No {self.label.lower()} is in a category called {name[:200]!r}.{hint}")

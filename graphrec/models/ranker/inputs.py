@@ -1,0 +1,250 @@
+"""The table that the scorer reads: a row for each candidate, and a column for each input."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, vstack
+
+from graphrec.compute.kernels import summing_kernel
+from graphrec.compute.sparse import Rows, scaled, strongest
+from graphrec.data.arrays import Floats, Ints, owners
+from graphrec.models.ranker.candidates import Candidates, Network, Scratch
+from graphrec.models.ranker.history import OWN, SITUATION, Sources
+from graphrec.routes.signals import Focus, Prior, Signal, Terms, Vectors, Walk
+
+GAIN = 100
+"""A sum over edges enters as log(1 + GAIN * sum): a hundredth of a strongest edge is where evidence begins."""
+_USUAL_PER_PROMISE = 0.15
+"""Turns a signal's usual weights, which suit a plain sum, into weights for those logarithms."""
+_AGE_GAIN = 30
+"""An age enters as asinh(AGE_GAIN * age), which tells days apart among new items, and years among old ones."""
+_HOLDERS = 30
+_OWN_PULLS = {
+    Focus.ALL: 0.1,
+    Focus.LOVED: 0,
+    Focus.LAST: 0,
+    Focus.PREVIOUS: 0,
+    Focus.RECENT: 0.1,
+    Focus.FADING: 0,
+    Focus.SITTING: 0,
+    Focus.DISLIKED: -10,
+}
+_OWN_USUAL = {"target events on it": 1.0, "events on it": 0.5}
+_FAINTEST = 1e-4
+"""A weaker pull is not worth the reading of a vector."""
+_FOCUSES, _ALL, _DISLIKED = len(Focus), int(Focus.ALL), int(Focus.DISLIKED)
+
+
+class Input(NamedTuple):
+    name: str
+    kind: str
+    usual: float
+    """Its weight before any learning."""
+    is_fixed: bool = False
+    """Whether it keeps that weight."""
+
+
+class Inputs:
+    """The first `summed` columns are sums over a history, and the first `logged` of those enter as logarithms."""
+
+    def __init__(self, signals: Sequence[Signal], trend: Floats) -> None:
+        count = len(trend)
+        walks = [each for each in signals if isinstance(each, Walk) and each.edges.nnz]
+        terms = [each for each in signals if isinstance(each, Terms) and each.vectors.nnz]
+        vectors = [each for each in signals if isinstance(each, Vectors)]
+        priors = [each for each in signals if isinstance(each, Prior)]
+        self.columns: list[Input] = []
+        self._by_walk, self._by_terms = (
+            self._placed(walks, _USUAL_PER_PROMISE),
+            self._placed(terms, _USUAL_PER_PROMISE),
+        )
+        self._seconds = self._span(
+            [Input(f"{w.name}, a second step", "walk", 0.1) for w in walks if w.onward]
+        )
+        self._own_pulls = self._span(
+            [
+                Input(_named("itself", focus), "repeat", usual, usual < 0)
+                for focus, usual in _OWN_PULLS.items()
+            ]
+        )
+        self.logged = len(self.columns)
+        # Dislikes enter about linearly. Those of a long history would otherwise count against all that it likes.
+        self._gains = np.array([1 if each.is_fixed else GAIN for each in self.columns], np.float32)
+        by_vectors = self._placed(vectors, 1)
+        self.summed = len(self.columns)
+        self._own = self._span([Input(name, "repeat", _OWN_USUAL.get(name, 0)) for name in OWN])
+        self.priors = self._span([Input(each.name, each.kind, each.usual) for each in priors])
+        self._situation = self._span(
+            [Input(name, "situation", 0) for name in (*SITUATION, "age of the query")]
+        )
+
+        distinct = {id(table): table for each in vectors for table in (each.sources, each.targets)}
+        self._vectors = np.hstack([np.zeros((count, 0), np.float32), *distinct.values()], dtype=np.float32)
+        starts = dict(
+            zip(
+                distinct, accumulate((table.shape[1] for table in distinct.values()), initial=0), strict=False
+            )
+        )
+        uses = [
+            (columns[focus], focus, starts[id(each.sources)], starts[id(each.targets)], each.sources.shape[1])
+            for each, columns in zip(vectors, by_vectors, strict=True)
+            for focus in each.usual
+        ]
+        self._uses = np.array(uses, np.uint64).reshape(-1, 5)
+        self._prior_values = np.column_stack([each.values for each in priors]).astype(np.float32)
+        self._ages = self.priors.start + np.flatnonzero([each.is_age for each in priors])
+        by_name = {each.name: each.values for each in priors}
+        self.traits = np.column_stack((by_name["popularity"], by_name["share of repeats"])).astype(np.float32)
+        self.network = _network(walks, terms, trend)
+
+    def _placed(self, signals: Sequence[Walk | Terms | Vectors], scale: float) -> Ints:
+        """Add the signals' inputs. Answers with their columns by focus, and -1 for a focus that one does not name."""
+        places = np.full((len(signals), _FOCUSES), -1)
+        for own, signal in zip(places, signals, strict=True):
+            for focus, usual in signal.usual.items():
+                own[focus] = len(self.columns)
+                self.columns.append(
+                    Input(
+                        _named(signal.name, focus),
+                        signal.kind,
+                        scale * usual * getattr(signal, "trust", 1),
+                        usual < 0,
+                    )
+                )
+        return places
+
+    def _span(self, inputs: list[Input]) -> slice:
+        self.columns += inputs
+        return slice(len(self.columns) - len(inputs), len(self.columns))
+
+    def sums(self, sources: Sources, candidates: Candidates, scratch: Scratch) -> Floats:
+        """The table with what the signals bring from each history to its candidates, and zeros elsewhere."""
+        table = np.zeros((len(candidates.items), len(self.columns)), np.float32)
+        _along_edges(self.network.edges, self._by_walk, sources, candidates, scratch.marks, table)
+        if len(self._by_terms):
+            _through_terms(self.network, self._by_terms, sources, candidates, scratch.profile, table)
+        if len(self._uses):
+            _through_vectors(self._vectors, self._uses, sources, candidates, table)
+        return table
+
+    def table(
+        self, sources: Sources, candidates: Candidates, situations: Floats, ages: Floats, scratch: Scratch
+    ) -> Floats:
+        """`ages` says how long before the build's latest row each list is wanted."""
+        table, queries = self.sums(sources, candidates, scratch), owners(candidates.starts)
+        table[:, self._seconds] = candidates.seconds
+        if len(own := np.flatnonzero(candidates.sources >= 0)):
+            table[own, self._own_pulls] = sources.pulls[candidates.sources[own]][:, list(_OWN_PULLS)]
+            table[own, self._own] = sources.own[candidates.sources[own]]
+        table[:, : self.logged] = np.log1p(self._gains * table[:, : self.logged])
+        table[:, self.priors] = self._prior_values[candidates.items]
+        if len(self._ages):
+            table[:, self._ages] = np.arcsinh(_AGE_GAIN * (table[:, self._ages] - ages[queries, None]))
+        table[:, self._situation] = np.column_stack((situations, np.arcsinh(_AGE_GAIN * ages)))[queries]
+        return table
+
+
+def _named(signal: str, focus: Focus) -> str:
+    return f"{signal}, {focus.name.lower()}"
+
+
+def _network(walks: Sequence[Walk], terms: Sequence[Terms], trend: Floats) -> Network:
+    count = len(trend)
+    stacked = vstack([csr_array((0, count), dtype=np.float32), *(walk.edges for walk in walks)], format="csr")
+    vectors = hstack(
+        [csr_array((count, 0), dtype=np.float32), *(each.vectors for each in terms)], format="csr"
+    )
+    promises = [[max(walk.usual.get(focus, 0), 0) for focus in Focus] for walk in walks]
+    return Network(
+        Rows.of(stacked[np.arange(len(walks) * count).reshape(-1, count).T.ravel()]),
+        np.array(promises, np.float32).reshape(-1, _FOCUSES),
+        np.array([walk.onward for walk in walks], np.float32),
+        Rows.of(vectors),
+        np.repeat(np.arange(len(terms)), [each.vectors.shape[1] for each in terms]),
+        # Items that nobody has taken can be reached in no other way, so they have places of their own.
+        Rows.of(
+            strongest(scaled(vectors, (trend > 0) * (trend + 1) ** 0.1).T.tocsr(), _HOLDERS)
+            + strongest(scaled(vectors, 1.0 * (trend == 0)).T.tocsr(), _HOLDERS)
+        ),
+        np.argsort(-trend, kind="stable").astype(np.uint32),
+    )
+
+
+@summing_kernel
+def _along_edges(
+    edges: Rows, columns: Ints, sources: Sources, found: Candidates, marks: Ints, table: Floats
+) -> None:
+    for query in range(len(sources.starts) - 1):
+        for row in range(found.starts[query], found.starts[query + 1]):
+            marks[found.items[row]] = row + 1
+        for source in range(sources.starts[query], sources.starts[query + 1]):
+            for walk in range(len(columns)):
+                own = np.int64(sources.items[source]) * len(columns) + walk
+                for edge in range(edges.starts[own], edges.starts[own + 1]):
+                    mark = np.uint32(marks[edges.columns[edge]])
+                    if mark:
+                        for focus in range(_FOCUSES):
+                            if columns[walk, focus] >= 0:
+                                amount = edges.values[edge] * sources.pulls[source, focus]
+                                table[mark - np.uint32(1), np.uint32(columns[walk, focus])] += amount
+        for row in range(found.starts[query], found.starts[query + 1]):
+            marks[found.items[row]] = 0
+
+
+@summing_kernel
+def _through_terms(
+    network: Network, columns: Ints, sources: Sources, found: Candidates, profile: Floats, table: Floats
+) -> None:
+    terms, cosines = network.terms, np.empty((len(columns), _FOCUSES), np.float32)
+    for query in range(len(sources.starts) - 1):
+        for source in range(sources.starts[query], sources.starts[query + 1]):
+            for entry in range(terms.starts[sources.items[source]], terms.starts[sources.items[source] + 1]):
+                for focus in range(_FOCUSES):
+                    profile[terms.columns[entry], focus] += terms.values[entry] * sources.pulls[source, focus]
+        for row in range(found.starts[query], found.starts[query + 1]):
+            cosines[:] = 0
+            for entry in range(terms.starts[found.items[row]], terms.starts[found.items[row] + 1]):
+                term, value = terms.columns[entry], terms.values[entry]
+                if profile[term, _ALL] or profile[term, _DISLIKED]:
+                    # An item's likeness to itself is no evidence.
+                    signal, own, itself = (
+                        network.term_signals[term],
+                        max(found.sources[row], 0),
+                        value * (found.sources[row] >= 0),
+                    )
+                    for focus in range(_FOCUSES):
+                        cosines[signal, focus] += (
+                            profile[term, focus] - sources.pulls[own, focus] * itself
+                        ) * value
+            for signal in range(len(columns)):
+                for focus in range(_FOCUSES):
+                    if columns[signal, focus] >= 0:
+                        table[row, columns[signal, focus]] = max(cosines[signal, focus], 0)
+        for source in range(sources.starts[query], sources.starts[query + 1]):
+            for entry in range(terms.starts[sources.items[source]], terms.starts[sources.items[source] + 1]):
+                for focus in range(_FOCUSES):
+                    profile[terms.columns[entry], focus] = 0
+
+
+@summing_kernel
+def _through_vectors(vectors: Floats, uses: Ints, sources: Sources, found: Candidates, table: Floats) -> None:
+    """Each of `uses` is a column of the table, a focus, where a source and a target vector start, and their length."""
+    state = np.empty(vectors.shape[1], np.float32)
+    for query in range(len(sources.starts) - 1):
+        for use in range(len(uses)):
+            column, focus, leaving, arriving, length = uses[use]
+            state[:length], pulling = 0, 0
+            for source in range(sources.starts[query], sources.starts[query + 1]):
+                pull, item = sources.pulls[source, focus], sources.items[source]
+                if pull > _FAINTEST:
+                    pulling += 1
+                    for axis in range(length):
+                        state[axis] += pull * vectors[item, leaving + axis]
+            if pulling:
+                for row in range(found.starts[query], found.starts[query + 1]):
+                    item, product = found.items[row], np.float32(0)
+                    for axis in range(length):
+                        product += state[axis] * vectors[item, arriving + axis]
+                    table[row, column] = product

@@ -1,1 +1,0 @@
-"""Models of users and items. They take arrays and return arrays."""

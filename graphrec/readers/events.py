@@ -1,0 +1,179 @@
+"""Tables of who did what: ratings, orders and clicks."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphrec import limits
+from graphrec.data.events import Event, event_name
+from graphrec.data.ids import as_text
+from graphrec.errors import InputError
+from graphrec.readers.cells import Cells, Floats, Mask, blank, is_text, to_numbers
+from graphrec.readers.clean import Events
+from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, header_key
+from graphrec.readers.options import TableOptions
+from graphrec.readers.tables import Source, Table
+
+_OF_ORDERS = ("order", "event", "quantity", "status")
+_RATINGS = Layout(("user", "item"), ("rating", "time"), by_name=_OF_ORDERS)
+_EVENTS = Layout(
+    (),
+    ("session", "page", "time", "user"),
+    by_name=("item", *_OF_ORDERS, "rating", "title"),
+    names=EVENT_NAMES,
+    least=2,
+)
+
+_ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>")
+_ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
+_MADE_BY_MACHINE = r"^-?\d+$|(\d.*){3}"
+_CALLED_OFF = r"cancel|void|^(fully)?refunded$|failed|declined|^returned$"
+_LIKED = dict.fromkeys(("true", "yes", "1"), "like") | dict.fromkeys(("false", "no", "0"), "dislike")
+
+
+def read_ratings(source: Source, options: TableOptions) -> Events:
+    """Read user, item[, rating][, time]. Without ratings, it may also have orders, events and quantities."""
+    return _read(Table(source, _RATINGS, options, _rating_roles), times_needed=False)
+
+
+def read_events(source: Source, options: TableOptions) -> Events:
+    """Read a user, a session or an order; an item or a page; and any of time, event, quantity, rating and title.
+
+    Times put a session in order, so every row has one or none does.
+    """
+    return _read(Table(source, _EVENTS, options, _event_roles), times_needed=True)
+
+
+def _rating_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str, int]:
+    if cells.header is not None:
+        # What stands beside a rating describes the review, and says nothing of a purchase.
+        names = dict.fromkeys(_OF_ORDERS) | dict(options.columns or {})
+        by_name = replace(layout, optional=(), by_name=layout.optional + layout.by_name)
+        if "rating" in find_roles(cells, by_name, replace(options, columns=names)):
+            options = replace(options, columns=names)
+    return _of_orders_alone(find_roles(cells, layout, options), options)
+
+
+def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str, int]:
+    given = {role: name for role, name in (options.columns or {}).items() if name not in (None, "", "none")}
+    if given.keys() >= {"item", "page"}:
+        raise InputError("a row is about an item or a page; name only one of them")
+    roles = find_roles(cells, layout, options)
+    if roles.keys() >= {"item", "page"}:
+        del roles["item" if "page" in given else "page"]
+    if cells.header is None and given:
+        roles = {"session": 0} | roles if not roles.keys() & {"user", "order"} else roles
+        roles = {"page": 1} | roles if "item" not in roles else roles
+    for either in (("item", "page"), ("user", "session", "order")):
+        if not roles.keys() & either:
+            raise absent(cells, either)
+    if len(set(needed := [roles[r] for r in ("item", "page", "session", "order") if r in roles])) < len(
+        needed
+    ):
+        raise InputError("the item or page, the session and the order must be different columns")
+    # Beside a session, a column called just "order" is as likely to number its views.
+    if cells.header and roles.keys() >= {"session", "order"} and "order" not in given:
+        if header_key(cells.header[roles["order"]]) == "order" and not roles.keys() & {"event", "quantity"}:
+            del roles["order"]
+    return _of_orders_alone(roles, options)
+
+
+def _of_orders_alone(roles: dict[str, int], options: TableOptions) -> dict[str, int]:
+    """Outside a table of orders, a status may be anything, such as a server's."""
+    kept = roles.keys() & {"order", "quantity"} or "status" in (options.columns or {})
+    return {role: index for role, index in roles.items() if role != "status" or kept}
+
+
+def _read(table: Table, times_needed: bool) -> Events:
+    side = "Item" if "item" in table.roles else "Page"
+    frame = pd.DataFrame({role: _who(table, role) for role in ("user", "session", "order")})
+    frame["id"] = pd.Series(table.ids(side.lower()), dtype="str")
+    frame["time"] = table.times(required=times_needed)
+    if "user" not in table.roles:
+        role = "session" if "session" in table.roles else "order"
+        table.reject(
+            np.asarray(frame[["session", "order"]].isna().all(axis=1)), f"no {role}", lambda _: f"no {role}"
+        )
+    events, quantities = _named_events(table), table.numbers("quantity", required=False)
+    frame["rating"] = ratings = _ratings(table, required=not times_needed and "event" not in table.roles)
+    usual = np.where(frame["order"].notna() | ~np.isnan(quantities), Event.PURCHASE.word, Event.CHOOSE.word)
+    if "session" in table.roles or side == "Page":
+        usual = np.where(usual == Event.CHOOSE.word, Event.VIEW.word, usual)
+    events = events.fillna(pd.Series(usual, dtype="str"))
+    events = events.mask(events == Event.RATE.word, Event.CHOOSE.word).mask(
+        ~np.isnan(ratings), Event.RATE.word
+    )
+    bought = np.asarray(events == Event.PURCHASE.word)
+    events = events.mask(bought & _called_off(table), Event.CANCEL.word)
+    frame["event"] = events.mask(bought & (quantities < 0), Event.RETURN.word)
+    frame["quantity"] = np.where(np.isnan(ratings), np.abs(quantities), np.nan)
+    frame["title"] = _texts(table, "title", limits.ID_BYTES)
+    good, tally = table.finish()
+    return Events(frame if good.all() else frame[good].reset_index(drop=True), side, tally)
+
+
+def _who(table: Table, role: str) -> pd.Series:
+    """Ids, without the words that exports write for "nobody". Among names, those may be someone's."""
+    if role not in table.roles:
+        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype="str")
+    ids = pd.Series(table.ids(role, required=False), dtype="str")
+    distinct = pd.Series(ids.dropna().unique(), dtype="str")
+    marked = distinct.str.lower().isin(_ABSENT)
+    nobody = distinct.isin(_ALWAYS_ABSENT)
+    if (marked.any()) and 2 * (~distinct[~marked & ~nobody].str.contains(_MADE_BY_MACHINE)).sum() <= (
+        ~marked & ~nobody
+    ).sum():
+        nobody |= marked
+    if nobody.any():
+        table.notes.append(f"{' and '.join(sorted(distinct[nobody]))} taken to mean no {role}")
+        return ids.mask(ids.isin(distinct[nobody]))
+    return ids
+
+
+def _texts(table: Table, role: str, most: int) -> pd.Series:
+    """A column of few distinct values as clean text. Those longer than `most` characters are cut there."""
+    column = table.cells.column(table.roles[role]) if role in table.roles else None
+    if column is None or pa.types.is_nested(column.type):
+        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype="str")
+    distinct = pc.unique(column)
+    texts = (None if v is None or v != v else str(v).replace("\0", "") for v in distinct.to_pylist())
+    clean = pa.array([(text and as_text(text)[:most]) or None for text in texts], pa.large_string())
+    return pd.Series(clean.take(pc.index_in(column, distinct)), dtype="str")
+
+
+def _named_events(table: Table) -> pd.Series:
+    typed = _texts(table, "event", limits.EVENT_CHARACTERS)
+    distinct = typed.dropna().unique().tolist()
+    header = table.cells.header[table.roles["event"]] if distinct and table.cells.header else ""
+    spelled = _LIKED if header_key(header) == "liked" else {}
+    names = {text: spelled.get(text.lower().removesuffix(".0")) or event_name(text) for text in distinct}
+    if len(set(names.values())) > limits.EVENT_KINDS:
+        raise InputError(
+            f"{table.name}: {header or 'the event column'!r} holds {len(names):,} kinds of event, and the limit is "
+            f"{limits.EVENT_KINDS}. If it is not what was done, set event=none in the columns option (--columns)."
+        )
+    return typed.map(names).astype("str") if names else typed
+
+
+def _called_off(table: Table) -> Mask:
+    statuses = _texts(table, "status", limits.EVENT_CHARACTERS)
+    off = [text for text in statuses.dropna().unique() if re.search(_CALLED_OFF, header_key(text))]
+    return np.asarray(statuses.isin(off))
+
+
+def _ratings(table: Table, required: bool) -> Floats:
+    given, unrated = table.options.unrated, np.zeros(len(table.cells.lines), bool)
+    words = [str(each).strip() for each in (given if isinstance(given, list | tuple | set) else [given])]
+    if words and "rating" in table.roles:
+        column = table.cells.column(table.roles["rating"])
+        numbers = to_numbers(pa.chunked_array([pa.array(words)]), table.options.decimal)
+        unrated = np.isin(to_numbers(column, table.options.decimal), numbers) | (
+            blank(column) & ("" in words)
+        )
+        if is_text(column):
+            unrated |= np.asarray(pc.is_in(pc.utf8_trim_whitespace(column), pa.array(words)))
+    return table.numbers("rating", required=required, unless=unrated)

@@ -1,0 +1,40 @@
+"""Chooses whether a question is about items or pages, and finds that side's recommender as it now stands."""
+
+from graphrec.errors import NotBuiltError
+from graphrec.recommend.question import Asker
+from graphrec.recommend.recommender import Recommender
+from graphrec.store.builds import Build, current_builds
+from graphrec.store.facts import Facts
+from graphrec.store.schema import CATALOGUE_COUNTERS, SIDES
+
+_LOADS = {"Item": "ratings, events or items", "Page": "logs, pages or events"}
+_MODEL_COUNTERS = tuple(f"{side}.Model" for side in SIDES)
+
+
+def _builds(facts: Facts) -> dict[str, Build]:
+    return facts.kept("builds", "", _MODEL_COUNTERS, lambda: current_builds(facts.store))
+
+
+def recommender(facts: Facts, side: str) -> Recommender:
+    def read() -> Recommender:
+        if build := _builds(facts).get(side):
+            return Recommender(facts, build)
+        name = facts.store.connection.name
+        if not facts.store.count(side):
+            raise NotBuiltError(f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.")
+        raise NotBuiltError(f"{name} has no model for its {side.lower()}s yet. Run build first.")
+
+    return facts.kept("recommender", side, (*CATALOGUE_COUNTERS[side], f"{side}.Model"), read)
+
+
+def side_for(facts: Facts, asker: Asker) -> str:
+    """The side that knows the latest id in the question. Otherwise a session alone is of pages, and all else of items."""
+    sides = SIDES[::-1] if asker.user is None and asker.history is None else SIDES
+    built = [side for side in sides if side in _builds(facts)]
+    if len(built) < len(sides):
+        return next(iter(built or [side for side in sides if facts.store.count(side)] or sides))
+    for given in reversed([*(item for item, _ in asker.history or ()), *(asker.session or ())]):
+        for side in sides:
+            if len(recommender(facts, side).places([given], "session")):
+                return side
+    return sides[0]

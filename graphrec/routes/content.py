@@ -1,0 +1,89 @@
+"""What the catalogue says of each entry, as sparse vectors. New entries have theirs without a build."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from graphrec.compute.sparse import Matrix, holding, matrix, strongest, unit, where
+from graphrec.data.catalogue import Catalogue
+from graphrec.data.urls import url_path
+
+_WORD = re.compile(r"\w+")
+_CHARACTERS = 4000
+"""A text's subject shows in its first few paragraphs, and reading all of a site would slow every start."""
+_KEYWORDS = 40
+"""An entry keeps its heaviest terms, which bounds the work of a query."""
+_TITLE_REPEATS = 2
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def term_counts(documents: Iterable[list[str]]) -> Matrix:
+    """Documents by terms."""
+    vocabulary: dict[str, int] = {}
+    starts = [0]
+    terms: list[int] = []
+    counts: list[int] = []
+    for bag in map(Counter, documents):
+        terms += [vocabulary.setdefault(term, len(vocabulary)) for term in bag]
+        counts += bag.values()
+        starts.append(len(terms))
+    return csr_array(
+        (np.array(counts, np.float32), np.array(terms, np.int32), starts), (len(starts) - 1, len(vocabulary))
+    )
+
+
+def _tf_idf(counts: Matrix) -> Matrix:
+    """Unit vectors over the terms that two entries or more hold, with damped counts."""
+    holders = np.bincount(counts.indices, minlength=counts.shape[1])
+    counts = where(counts, holders[counts.indices] > 1)
+    rarity = 1 + np.log((1 + counts.shape[0]) / (1 + holders))
+    weights = holding(counts, (1 + np.log(counts.data)) * rarity[counts.indices])
+    return unit(strongest(weights, _KEYWORDS))[:, np.flatnonzero(holders > 1)]
+
+
+@dataclass(frozen=True)
+class Content:
+    """The switches hide a part of the catalogue."""
+
+    catalogue: Catalogue
+    text: bool = True
+    hierarchy: bool = True
+    links: bool = True
+    neighbours: int = 24
+    """The edges of each kind that leave an entry."""
+    dimensions: int = 64
+    """The length of each learned vector."""
+
+    def __len__(self) -> int:
+        return len(self.catalogue)
+
+    @cached_property
+    def keywords(self) -> Matrix:
+        """Words, and pairs of words in titles. A page with no title has the last part of its URL for one."""
+
+        def terms(id: str, title: str | None, text: str | None) -> list[str]:
+            named = words(title or "".join(url_path(id)[-1:]))
+            named += map(" ".join, pairwise(named.copy()))
+            return named * _TITLE_REPEATS + words(text[:_CHARACTERS]) if text else named
+
+        entries = self.catalogue
+        if not self.text:
+            return csr_array((len(self), 0), dtype=np.float32)
+        return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts)))
+
+    @cached_property
+    def features(self) -> Matrix:
+        """Attributes, categories, and the categories above those."""
+        if not self.hierarchy:
+            return csr_array((len(self), 0), dtype=np.float32)
+        features = self.catalogue.features
+        return _tf_idf(matrix(*features.with_ancestors, 1, (len(self), len(features.kinds))).sign())

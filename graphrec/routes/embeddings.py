@@ -1,0 +1,245 @@
+"""Item embeddings, trained by sampled softmax to pick out what each person took next.
+
+A history's state is the sum of three running means of input embeddings, which forget at different rates. The logit
+of the next item is the state times that item's output embedding, plus the log of its popularity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphrec.compute.blocks import one_blas_thread
+from graphrec.compute.kernels import kernel, summing_kernel
+from graphrec.compute.progress import track
+from graphrec.data.arrays import Floats, Ints, Mask, distinct, spans
+from graphrec.data.weights import Weights
+from graphrec.routes.content import Content
+from graphrec.routes.past import Past
+from graphrec.routes.signals import Focus, Signal, Vectors
+
+_MEMORIES = {
+    "last": {Focus.LAST: 0.2, Focus.PREVIOUS: 0, Focus.RECENT: 0},
+    "recent": {Focus.RECENT: 0.2, Focus.FADING: 0, Focus.SITTING: 0},
+    "lasting": {Focus.ALL: 0.2, Focus.FADING: 0, Focus.LOVED: 0},
+}
+KEEPS = np.array([0.3, 0.85, 1], np.float32)
+"""How much of each running mean is left after a row."""
+SHRINKS = np.array([0.3, 0.3, 2], np.float32)
+"""Added to each mean's count, so that a short history makes a short state."""
+AHEAD = (1 / np.arange(1, 6) / (1 / np.arange(1, 6)).sum()).astype(np.float32)
+"""The weights of the next five rows in the loss."""
+
+FEWEST_ROWS = 30_000
+"""With less data, the embeddings would hold little but their random start."""
+_BATCH, _NEGATIVES = 1024, 512
+_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS, _MOST_STEPS = 4, 500, 30, 12_000
+"""Small data needs more passes to get enough steps, and the ceiling bounds the time on large data."""
+_REFRESH = 0.3
+"""The share of a full run that brings earlier embeddings up to date."""
+_RATE = 0.1
+_PENALTY_AT_300K = 0.005
+"""The L2 penalty. It falls with the root of the number of rows."""
+_SAMPLING_POWER = 0.75
+"""Negatives are drawn by popularity to this power, as in word2vec."""
+
+
+class Batch(NamedTuple):
+    items: Ints
+    strengths: Floats
+    opens: Mask
+    """The first row of each history."""
+    worth: Floats
+    """What it is worth to have predicted each row."""
+
+
+class Tables(NamedTuple):
+    inputs: Floats
+    """Items by memories by dimensions."""
+    outputs: Floats
+    squares: Floats
+    """Adagrad's sums, for each item's memories and then its output."""
+    log_popularity: Floats
+
+
+def learn(past: Past) -> Weights:
+    rows, width = past.rows, past.content.dimensions
+    lengths = np.diff(rows.starts)
+    people = np.flatnonzero(lengths > 1)
+    if not past.ordered or not width or (size := int(lengths[people].sum())) < FEWEST_ROWS:
+        return Weights()
+    random, counts = np.random.default_rng(0), past.total(past.strengths) + 0.3
+    outputs = 0.05 * random.standard_normal((past.count, width), np.float32)
+    both = np.repeat(outputs[:, None], len(KEEPS) + 1, axis=1)
+    steps = min(max(_EPOCHS * size, min(_FEWEST_STEPS * _BATCH, _MOST_EPOCHS * size)) // _BATCH, _MOST_STEPS)
+    if past.earlier and "ranker_output" in past.earlier.nodes:
+        earlier = np.stack([past.earlier.nodes[f"ranker_{name}"] for name in (*_MEMORIES, "output")], axis=1)
+        both, steps = np.where(np.isnan(earlier), both, earlier), int(_REFRESH * steps)
+    squares = np.full((past.count, len(KEEPS) + 1), 0.01, np.float32)
+    tables = Tables(both[:, :-1].copy(), both[:, -1].copy(), squares, np.log(counts / counts.sum()))
+    # A long history counts for less a row, since every person's list matters equally.
+    worth = (
+        past.strengths
+        * np.where(past.aimed, 1, 0.5)
+        * (lengths / lengths[people].mean()).clip(1e-9)[rows.people] ** -0.3
+    )
+    data = Batch(rows.items, past.strengths, np.diff(rows.people, prepend=-1) != 0, worth.astype(np.float32))
+    chances = (
+        counts.astype(np.float64) ** _SAMPLING_POWER / (counts.astype(np.float64) ** _SAMPLING_POWER).sum()
+    )
+    bounds, penalty = np.cumsum(chances), _PENALTY_AT_300K * (size / 3e5) ** -0.5
+    # Where nobody takes an item twice, one that was already taken is no rival to the next.
+    once_only = len(distinct(rows.pairs)) > 0.98 * len(rows.items)
+    order = np.zeros(0, np.int64)
+    with one_blas_thread():
+        for step in track(range(steps), "Embeddings", steps):
+            if len(order) < _BATCH:
+                order = spans(rows.starts, random.permutation(people))[0]
+            batch, order = Batch(*(column[order[:_BATCH]] for column in data)), order[_BATCH:]
+            batch.opens[0] = True
+            drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=past.count - 1)
+            negatives, times = np.unique(drawn, return_counts=True)
+            corrections = np.log(times / _NEGATIVES / chances[negatives]).astype(np.float32)
+            by_input, by_output, items = gradients(tables, batch, negatives, corrections, once_only)
+            rate = _RATE * min(1, 2.02 - 2 * step / steps)
+            _descend(tables, batch.items, by_input, items, by_output, np.float32(rate), np.float32(penalty))
+    known = (past.total(lengths[rows.people] > 1) > 0)[:, None]
+    learned = zip((*_MEMORIES, "output"), (*tables.inputs.swapaxes(0, 1), tables.outputs), strict=True)
+    return Weights(nodes={f"ranker_{name}": np.where(known, table, np.nan) for name, table in learned})
+
+
+def gradients(
+    tables: Tables, batch: Batch, negatives: Ints, corrections: Floats, once_only: bool
+) -> tuple[Floats, Floats, Ints]:
+    """The loss's gradient by each row's input embeddings, and by the output embeddings of some items; and those items."""
+    size, width = len(batch.items), tables.outputs.shape[1]
+    states, scales = np.zeros((size, width), np.float32), np.empty((size, len(KEEPS)), np.float32)
+    _states(tables.inputs, batch, states, scales)
+    rivals = tables.outputs[negatives]
+    odds = states @ rivals.T + (tables.log_popularity[negatives] + corrections)
+    np.exp(np.minimum(odds, 30, out=odds), out=odds)
+    items, slots = np.unique(np.concatenate((batch.items, negatives)), return_inverse=True)
+    if once_only:
+        columns = np.full(len(items), -1)
+        columns[slots[size:]] = np.arange(len(negatives))
+        _hide_taken(columns[slots[:size]], batch.opens, odds)
+    by_state, by_output = np.zeros_like(states), np.zeros((len(items), width), np.float32)
+    pushes = _answers(tables, batch, states, odds.sum(axis=1), slots, by_state, by_output)[:, None]
+    by_state += odds @ rivals * pushes
+    by_output[slots[size:]] += odds.T @ (states * pushes)
+    by_input = np.empty((size, len(KEEPS), width), np.float32)
+    _back_through_states(batch, scales, by_state, by_input)
+    return by_input, by_output, items
+
+
+@summing_kernel
+def _states(inputs: Floats, batch: Batch, states: Floats, scales: Floats) -> None:
+    for memory in range(len(KEEPS)):
+        total, count = np.zeros(states.shape[1], np.float32), np.float32(0)
+        for row in range(len(states)):
+            keep, strength = np.float32(0 if batch.opens[row] else KEEPS[memory]), batch.strengths[row]
+            count = count * keep + strength
+            scales[row, memory] = scale = np.float32(1) / (count + SHRINKS[memory])
+            own, state = inputs[batch.items[row], memory], states[row]
+            for axis in range(len(total)):
+                total[axis] = total[axis] * keep + strength * own[axis]
+                state[axis] += total[axis] * scale
+
+
+@summing_kernel
+def _back_through_states(batch: Batch, scales: Floats, by_state: Floats, by_input: Floats) -> None:
+    for memory in range(len(KEEPS)):
+        total, keep = np.zeros(by_state.shape[1], np.float32), np.float32(0)
+        for row in range(len(by_state) - 1, -1, -1):
+            scale, strength, own, out = (
+                scales[row, memory],
+                batch.strengths[row],
+                by_state[row],
+                by_input[row, memory],
+            )
+            for axis in range(len(total)):
+                total[axis] = total[axis] * keep + own[axis] * scale
+                out[axis] = total[axis] * strength
+            keep = np.float32(0 if batch.opens[row] else KEEPS[memory])
+
+
+@kernel
+def _hide_taken(columns: Ints, opens: Mask, odds: Floats) -> None:
+    taken, count = np.empty(len(columns), np.int64), 0
+    for row in range(len(columns)):
+        count = 0 if opens[row] else count
+        taken[count] = columns[row]
+        count += columns[row] >= 0
+        for place in range(count):
+            odds[row, taken[place]] = 0
+
+
+@summing_kernel
+def _answers(
+    tables: Tables,
+    batch: Batch,
+    states: Floats,
+    rivalry: Floats,
+    slots: Ints,
+    by_state: Floats,
+    by_output: Floats,
+) -> Floats:
+    """Add the gradient of each coming row's softmax against the negatives. Answers with what those are pushed by."""
+    pushes = np.zeros(len(states), np.float32)
+    for row in range(len(states)):
+        state, own = states[row], by_state[row]
+        for later in range(row + 1, min(row + 1 + len(AHEAD), len(states))):
+            if batch.opens[later]:
+                break
+            output, theirs = tables.outputs[batch.items[later]], by_output[slots[later]]
+            logit, weight = (
+                tables.log_popularity[batch.items[later]],
+                AHEAD[later - row - 1] * batch.worth[later],
+            )
+            for axis in range(len(state)):
+                logit += state[axis] * output[axis]
+            odds = np.exp(min(logit, np.float32(30)))
+            pushes[row] += weight / (odds + rivalry[row])
+            error = np.float32(-weight * rivalry[row] / (odds + rivalry[row]))
+            for axis in range(len(state)):
+                own[axis] += error * output[axis]
+            for axis in range(len(state)):
+                theirs[axis] += error * state[axis]
+    return pushes
+
+
+@summing_kernel
+def _descend(
+    tables: Tables,
+    sources: Ints,
+    by_input: Floats,
+    targets: Ints,
+    by_output: Floats,
+    rate: float,
+    penalty: float,
+) -> None:
+    """Adagrad, with one rate for each embedding."""
+
+    def update(values: Floats, gradient: Floats, item: int, table: int) -> None:
+        square = np.float32(0)
+        for axis in range(len(values)):
+            gradient[axis] += penalty * values[axis]
+            square += gradient[axis] * gradient[axis]
+        tables.squares[item, table] += square / len(values)
+        size = np.float32(rate / np.sqrt(tables.squares[item, table]))
+        for axis in range(len(values)):
+            values[axis] -= size * gradient[axis]
+
+    for row in range(len(sources)):
+        for memory in range(len(KEEPS)):
+            update(tables.inputs[sources[row], memory], by_input[row, memory], sources[row], memory)
+    for row in range(len(targets)):
+        update(tables.outputs[targets[row]], by_output[row], targets[row], len(KEEPS))
+
+
+def signals(weights: Weights, content: Content) -> list[Signal]:
+    if (outputs := weights.nodes.get("ranker_output")) is None:
+        return []
+    return [
+        Vectors(f"{name} embedding", "sequence", weights.nodes[f"ranker_{name}"], outputs, usual)
+        for name, usual in _MEMORIES.items()
+    ]

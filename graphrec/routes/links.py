@@ -1,0 +1,52 @@
+"""The links between pages: those in the pages themselves, and those that referrers show people to follow."""
+
+import numpy as np
+
+from graphrec.compute.sparse import along, as_edges, matrix, over, scaled, strongest
+from graphrec.data.weights import Weights
+from graphrec.routes.content import Content
+from graphrec.routes.past import Past
+from graphrec.routes.signals import Focus, Prior, Signal, Walk
+
+_MOST_LINKS, _MOST_LINKS_BACK = 500, 50
+"""Bounds on a query's work. A site's home page has a link from every other."""
+
+
+def learn(past: Past) -> Weights:
+    rows = past.rows
+    followed = (rows.referrers >= 0) & (rows.referrers != rows.items)
+    if not (past.content.links and followed.any()):
+        return Weights()
+    counts = matrix(rows.referrers[followed], rows.items[followed], 1, (past.count, past.count))
+    return Weights(edges={"REFERS_TO": as_edges(strongest(counts, _MOST_LINKS))})
+
+
+def signals(weights: Weights, content: Content) -> list[Signal]:
+    found: list[Signal] = []
+    views = weights.nodes["ranker_popularity"]
+    if referred := weights.edges.get("REFERS_TO"):
+        shares = over(along(referred, referred.properties["weight"], len(content)), np.sqrt(views + 1))
+        found.append(
+            Walk("referrals", "sequence", shares, {Focus.LAST: 0.5, Focus.PREVIOUS: 0, Focus.RECENT: 0.1})
+        )
+    if content.links and len(content.catalogue.links.sources):
+        links = along(content.catalogue.links, 1, len(content))
+        # Where a page has more links than there are candidates, those to popular pages come first.
+        appeal = 1 + 0.1 * np.log1p(views) / np.log1p(views.max(initial=1))
+        out, back = (scaled(each, columns=appeal) for each in (links, links.T.tocsr()))
+        traffic = (views / (links.sum(axis=1) + 1)) @ links
+        found += [
+            Walk(
+                "links",
+                "link",
+                strongest(out, _MOST_LINKS),
+                {Focus.LAST: 0.6, Focus.PREVIOUS: 0, Focus.RECENT: 0.05},
+                trust=5,
+            ),
+            Walk(
+                "links back", "link", strongest(back, _MOST_LINKS_BACK), {Focus.LAST: 0.03, Focus.RECENT: 0}
+            ),
+            Prior("links to it", "popularity", np.log1p(links.sum(axis=0))),
+            Prior("traffic of the pages that link to it", "popularity", np.log1p(traffic)),
+        ]
+    return found

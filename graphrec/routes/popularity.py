@@ -1,0 +1,77 @@
+"""How much an item is taken by anyone: over all time, lately, and by whom."""
+
+import numpy as np
+
+from graphrec.data.arrays import places
+from graphrec.data.weights import Weights
+from graphrec.routes.content import Content
+from graphrec.routes.past import Past
+from graphrec.routes.signals import Prior, Signal
+
+FADES = (0.005, 0.02, 0.08, 0.3)
+"""Shares of all rows over which a row's weight falls to 1/e: for a year's data, two days to four months.
+
+Measuring age in rows suits a day of logs and a decade of ratings alike, and needs no times where sessions are numbered.
+"""
+_DAY = 86_400
+"""What people take after their first day differs from what brought them in."""
+
+
+def learn(past: Past) -> Weights:
+    rows, strengths = past.rows, past.strengths
+    lengths = np.diff(rows.starts)[rows.people]
+    oldest = np.zeros(past.count, np.float32)
+    np.maximum.at(oldest, rows.items, past.ages.astype(np.float32))
+    nodes = {
+        "popularity": past.total(strengths),
+        "seen": past.seen.astype(np.float32),
+        "loved": past.total(past.loved),
+        "casual": past.total(strengths / np.sqrt(lengths)),
+    }
+    if past.ordered:
+        nodes["entries"] = past.total(np.diff(rows.people, prepend=-1) != 0)
+        depths = np.log1p(places(rows.people))
+        nodes["depth"] = past.total(depths - depths.mean()) / (past.total(strengths > 0) + 3)
+    if (returning := rows.times > rows.times[rows.starts[rows.people]] + _DAY).any():
+        nodes["returning"] = past.total(strengths * returning)
+        nodes["returning_lately"] = past.total(strengths * returning * np.exp(-past.ages / FADES[2]))
+    if past.ages.any():
+        nodes["lately"] = np.column_stack(
+            [past.total(strengths * np.exp(-past.ages / fade)) for fade in FADES]
+        )
+        nodes["oldest"], nodes["age"] = oldest, past.total(past.ages) / (past.total(strengths > 0) + 1)
+    return Weights(nodes={f"ranker_{name}": values for name, values in nodes.items()})
+
+
+def signals(weights: Weights, content: Content) -> list[Signal]:
+    nodes = {name.removeprefix("ranker_"): values for name, values in weights.nodes.items()}
+    found: list[Signal] = [
+        Prior("popularity", "popularity", np.log1p(nodes["popularity"]), 0.3),
+        Prior("popularity with dislikes", "popularity", np.log1p(nodes["seen"])),
+        Prior("popularity in short histories", "popularity", np.log1p(3 * nodes["casual"])),
+        Prior("share loved", "popularity", np.log((nodes["loved"] + 2) / (nodes["seen"] + 4)), 0.3),
+    ]
+    if "entries" in nodes:
+        share = np.log((nodes["entries"] + 0.5) / (nodes["popularity"] + 3))
+        found.append(Prior("share of first steps", "popularity", share))
+        found.append(Prior("depth in histories", "popularity", nodes["depth"]))
+    if "returning" in nodes:
+        found += [
+            Prior(f"popularity on {name.replace('_', ' ')}", "popularity", np.log1p(nodes[name]))
+            for name in ("returning", "returning_lately")
+        ]
+    if "lately" in nodes:
+        found += [
+            Prior(f"popularity fading over {fade}", "popularity", np.log1p(counts), 0.05)
+            for fade, counts in zip(FADES, nodes["lately"].T, strict=True)
+        ]
+        found += [Prior(name, "popularity", nodes[name], is_age=True) for name in ("oldest", "age")]
+    return found
+
+
+def trend(weights: Weights) -> np.ndarray:
+    """What orders the popular items that are candidates for everyone."""
+    always = weights.nodes["ranker_popularity"]
+    return np.asarray(
+        weights.nodes["ranker_lately"][:, 2] + 0.02 * always if "ranker_lately" in weights.nodes else always
+    )

@@ -1,0 +1,89 @@
+"""Edges to the items that could stand in for each item: those of its kind that the same people take."""
+
+import numpy as np
+from scipy.sparse import hstack
+
+from graphrec.compute.sparse import along, as_edges, dots, scaled, strongest, strongest_products, unit
+from graphrec.data.arrays import Edges, Floats, Ints, distinct, pair_keys, pairs_of, ranks_within
+from graphrec.data.weights import Weights
+from graphrec.routes.content import Content
+from graphrec.routes.past import Past
+from graphrec.routes.signals import Focus, Signal, Walk, in_units
+
+KEPT, _KEPT_WITHOUT_CONTENT = 16, 10
+_BY_AUDIENCE, _BY_CONTENT, _ASKED = 100, 30, 24
+"""The pairs that each source of candidates proposes for an item, and those that Cypher is then asked about."""
+_POSTINGS = 200
+"""A word or a category proposes this many of its holders, so that the work does not grow with their number."""
+_UNLIKE, _UNSHARED = 0.03, 0.12
+"""What is left of the weight where nothing in the catalogue is alike, and where nobody took both."""
+_AUDIENCE_POWER = 3
+"""Popular items all share much of their audience, so only the closest few should gain much from it."""
+
+
+def likeness(text: Floats, jaccard: Floats, audience: Floats) -> Floats:
+    """`audience` is the cosine of who took the two, over the source's largest."""
+    return np.asarray((_UNLIKE + 1 - (1 - text) * (1 - jaccard)) * (_UNSHARED + audience**_AUDIENCE_POWER))
+
+
+def learn(past: Past) -> Weights:
+    content, everyone = past.content, np.arange(past.count)
+    audiences = unit(past.audiences.T.tocsr())
+    described = content.keywords.nnz or content.features.nnz
+    count = _BY_AUDIENCE if described else _KEPT_WITHOUT_CONTENT
+    shared = as_edges(strongest_products(audiences, audiences.T.tocsr(), count, everyone, "Audiences"))
+    popularity = past.total(past.strengths)
+    return Weights(edges={"SIMILAR_TO": _edges(content, everyone, popularity, shared)})
+
+
+def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
+    """The edges that leave items which nobody has taken."""
+    return _edges(content, items, popularity, Edges.none("weight"))
+
+
+def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> Edges:
+    a, b = _proposed(content, items, popularity, shared)
+    cosine = np.zeros(len(a), np.float32)
+    known = np.searchsorted(pair_keys(a, b), pair_keys(shared.sources, shared.targets))
+    cosine[known] = shared.properties["weight"]
+    best = np.full(len(content), 1e-9, np.float32)
+    np.maximum.at(best, a, cosine)
+    # One person in common makes a cosine of 1 between two rare items, and says little.
+    audience = cosine / best[a] * (popularity / (popularity + 2))[b] ** 0.25
+    text = np.minimum(dots(content.keywords, a, content.keywords, b), 1)
+    rough = likeness(text, np.minimum(dots(content.features, a, content.features, b), 1) ** 2, audience)
+    asked = ranks_within(a, rough) < _ASKED
+    a, b, text, cosine, audience = (column[asked] for column in (a, b, text, cosine, audience))
+    parts = {"text": text, "audience": cosine}
+    if content.features.nnz:
+        parts["jaccard"] = content.catalogue.jaccard(a, b)
+        # Being filed together says more, the fewer others the smallest category that holds both has.
+        brothers = content.catalogue.edge_counts(a, b)[0][:, 1]
+        parts["hierarchy"] = np.where(brothers > 0, 1 / np.log2(1 + brothers.clip(1)), 0)
+    kind = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
+    weight = likeness(text, kind, audience)
+    kept = ranks_within(a, weight) < KEPT
+    return Edges.of(a, b, weight=weight, **{name: part for name, part in parts.items() if part.any()}).where(
+        kept
+    )
+
+
+def _proposed(content: Content, items: Ints, popularity: Floats, shared: Edges) -> tuple[Ints, Ints]:
+    terms = hstack((content.keywords, content.features), format="csr")
+    postings = strongest(scaled(terms, (popularity + 1) ** 0.05).T.tocsr(), _POSTINGS)
+    alike = as_edges(strongest_products(terms[items], postings, _BY_CONTENT, items, "Content"))
+    keys = pair_keys(items[alike.sources], alike.targets), pair_keys(shared.sources, shared.targets)
+    return pairs_of(distinct(np.concatenate(keys)))
+
+
+def signals(weights: Weights, content: Content) -> list[Signal]:
+    edges = weights.edges["SIMILAR_TO"]
+    if edges.properties.keys() <= {"weight", "audience"}:
+        return []
+    usual = {"weight": {Focus.ALL: 0.2, Focus.LAST: 0.1, Focus.RECENT: 0.1, Focus.DISLIKED: -6}}
+    usual |= {part: {Focus.ALL: 0, Focus.LAST: 0} for part in ("jaccard", "hierarchy")}
+    return [
+        Walk(f"similar: {part}", "similar", in_units(along(edges, edges.properties[part], len(content))), own)
+        for part, own in usual.items()
+        if part in edges.properties
+    ]

@@ -1,1 +1,0 @@
-"""Models of sessions and pages. They take arrays and return arrays."""
