@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from graphrec.web.data import Sessions, Site
 
 from graphrec.compute.kernels import empty_lists
 from graphrec.data.arrays import Mask, Ranking, offsets
-from graphrec.web.data import Sessions, Site
 
 
 @dataclass(frozen=True)

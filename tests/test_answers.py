@@ -45,6 +45,8 @@ def test_both_databases_give_the_same_answers(neo4j_address, tmp_path, models):
             asked = {
                 "user": "1",
                 "item": "1",
+                "first": "1",
+                "second": "2",
                 "page": "/guides",
                 "session": min(rows(g, "MATCH (s:Session) RETURN s.id"))[0],
             }
@@ -66,6 +68,7 @@ def test_both_databases_give_the_same_answers(neo4j_address, tmp_path, models):
 
 INSPECTION = (
     *("recommend_items", "similar_items", "user_ratings", "item_features", "popular_items", "category_sizes"),
+    *("user_events", "bought_both"),
     *("similar_pages", "next_pages", "session_views", "similar_sessions"),
 )
 
@@ -173,7 +176,6 @@ def test_results_pickle_and_show_as_text(films):
     "arguments",
     [
         {},
-        {"user": 1, "session": []},
         {"user": 1, "n": -1},
         {"user": 1, "n": 2.5},
         {"history": {1: "five"}},

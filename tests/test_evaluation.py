@@ -4,6 +4,7 @@ import pytest
 from graphs import contents, ids, load_films, load_site, table
 from hypothesis import given
 from hypothesis import strategies as st
+from shapes import Shape
 from sklearn import metrics as outside
 
 import graphrec
@@ -76,7 +77,7 @@ def test_altering_held_out_ratings_changes_no_prediction(model):
     def predictions(ratings):
         with films(ratings) as g:
             experiment = Experiment.of(g._facts, "ratings", {"test": HELD})
-            settings, [test] = experiment.task.methods[model].settings({}), experiment.folds
+            settings, [test] = experiment.settings_of(model, {}), experiment.folds
             return next(experiment.task.predictions(model, [settings], ~test, test))[0]
 
     altered = RATINGS.assign(rating=RATINGS["rating"].mask(RATINGS.index.isin(HELD.index), 99))
@@ -113,7 +114,7 @@ def test_every_method_runs_by_name_and_the_graph_stays_as_it_was(g, tmp_path):
     before = contents(g, ignoring=()), g.info()
     for task, names in (
         ("ratings", "default ubcf ibcf hcf tcf gis-gd htcf"),
-        ("ranking", "default htcf popularity"),
+        ("ranking", "default htcf popularity trending item-knn ease"),
         ("sessions", "default two-layer content collaborative hybrid navigation markov popularity"),
     ):
         results = g.evaluate(task, names.split(), share=0.2, report=tmp_path / "report.html")
@@ -123,6 +124,30 @@ def test_every_method_runs_by_name_and_the_graph_stays_as_it_was(g, tmp_path):
         assert "<svg" in page
         assert "src=" not in page
     assert (contents(g, ignoring=()), g.info()) == before
+
+
+def test_dated_events_are_split_by_date_and_measured_as_a_build_would_answer():
+    shape = Shape()
+    events = shape.rows()
+    cut = np.sort(events["time"])[int(0.9 * len(events))]
+    with graphrec.open() as whole, graphrec.open() as part:
+        results = shape.load(whole).evaluate("ranking", repeats=True)
+        shape.load(part, events[events["time"] < cut]).build()
+        held = events[events["time"] >= cut].dropna().drop_duplicates(["user", "item"])
+        lists = part.recommend_many({*held["user"]} & {*events["user"][events["time"] < cut]}, repeats=True)
+    assert results["model"].tolist() == ["default", "popularity", "trending", "buy-again", "item-knn", "ease"]
+    assert results["precision"][0] == pytest.approx(len(lists.merge(held)) / len(lists))
+
+
+def test_late_rows_are_in_the_query_and_not_in_the_training():
+    events = table(
+        "user item time", *((user, f"{user % 3} {k}", 1e9 + k) for user in range(9) for k in range(3))
+    )
+    events = pd.concat([events, table("user item time", *((9, f"1 {k}", 1e9) for k in (1, 2)))])
+    with graphrec.open() as g:
+        g.load_events(events)
+        rates = [g.evaluate("ranking", "item-knn", last=1, late=late, n=1)["hit_rate"][0] for late in (0, 1)]
+    assert rates == pytest.approx([1 / 3, 1 / 3])
 
 
 def test_a_sweep_equals_separate_evaluations():
@@ -152,14 +177,17 @@ def test_tuned_settings_serve_later_builds(address, tmp_path):
 
 
 def test_splits_hold_out_what_they_say():
-    users = np.repeat([0, 1], [7, 3])
-    units = Units("ratings", np.arange(10.0), np.array([1.0, 2, 3, 4, 5, 8, 9, 0, 6, 7]), users)
+    times = np.array([1.0, 2, 3, 4, 5, 8, 9, 0, 6, 7]) * 50_000
+    orders = np.array([0, 0, 1, 1, 2, 2, 2, 3, 3, 3])
+    units = Units("ratings", times, np.repeat([0, 1], [7, 3]), np.ones(10, bool), orders)
 
     def held(*arguments, **options):
         return [np.flatnonzero(fold).tolist() for fold in Split(*arguments, **options).held_out(units)]
 
     assert held("last", last=2) == [[5, 6]]
-    assert held("time", at=7) == held("time", share=0.3) == [[5, 6, 9]]
+    assert held("visit") == [[5, 6, 8, 9]]
+    assert held("order") == [[4, 5, 6]]
+    assert held("time", at=350_000) == held("time", share=0.3) == [[5, 6, 9]]
     assert held("random", share=0.3) == [sorted(np.random.default_rng(0).permutation(10)[:3])]
     assert sorted(np.concatenate(held("kfold", folds=3))) == list(range(10))
 

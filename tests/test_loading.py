@@ -34,9 +34,9 @@ def test_ids_are_the_same_as_numbers_and_as_text(g):
     ]
 
 
-def test_the_later_time_wins_and_then_the_later_row(g):
+def test_the_later_time_wins_and_then_the_higher_rating(g):
     t = 1_700_000_000.125
-    first = table("user item rating time", (1, "a", 1, t + 1), (1, "a", 2, t), (1, "b", 3, t), (1, "b", 4, t))
+    first = table("user item rating time", (1, "a", 1, t + 1), (1, "a", 2, t), (1, "b", 4, t), (1, "b", 3, t))
     assert counts(g.load_ratings(first)) == (2, 0, 0, 2)
     assert rows(g, RATINGS) == [("1", "a", 1, t + 1), ("1", "b", 4, t)]
     second = table("user item rating time", (1, "a", 5, t), (1, "b", 0.1, t + 0.5))
@@ -53,12 +53,6 @@ def test_each_purchase_counts_and_none_twice(g):
     assert counts(g.load_ratings(bought)) == (2, 0, 1, 0)
     assert counts(g.load_ratings(bought)) == (0, 0, 3, 0)
     assert [row[3] for row in rows(g, RATINGS)] == [t, t, t + 9]
-
-
-def test_equal_and_absent_times_keep_the_order_of_input(g):
-    g.load_ratings(table("user item time", (1, "z", 2e9), (1, "c", 1e9), (1, "a", 1e9), (1, "b", 1e9)))
-    g.load_ratings(table("user item", (1, "y"), (1, "x")))
-    assert [g._facts.items.ids[item] for item in g._facts.histories(["1"]).items] == list("cabzyx")
 
 
 def test_an_item_loaded_again_keeps_the_columns_not_supplied(g):

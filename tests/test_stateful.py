@@ -57,7 +57,7 @@ class Machine(RuleBasedStateMachine):
     def rate(self, new):
         self.both(lambda g: g.load_ratings(table("user item rating time", *new)))
         self.meet(new)
-        for user, item, rating, time in new:
+        for user, item, rating, time in sorted(new, key=lambda row: row[2]):
             if time >= self.ratings.get((user, item), (0, 0))[1]:
                 self.ratings[user, item] = rating, time
 

@@ -15,9 +15,10 @@ from graphrec.compute.blocks import one_blas_thread
 
 
 def similarity(path):
+    from graphrec.ratings.data import Histories
+
     from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
     from graphrec.data.arrays import offsets
-    from graphrec.ratings.data import Histories
 
     rows = pd.read_parquet(path)
     users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0].astype(np.int32)
@@ -93,10 +94,9 @@ def folds(sweep=""):
 
 
 def next_page(contender):
-    from vstan import Vstan
-
     from graphrec.recommend.current import page_side
     from graphrec.web.data import Sessions
+    from vstan import Vstan
 
     g = graphrec.open()
     g.load_events(sets.DATA / "diginetica/train.csv.gz")
@@ -188,8 +188,9 @@ def stages(path, items, address):
 
 
 def arrays(path, items):
-    from graphrec.data.arrays import offsets
     from graphrec.ratings.data import Histories
+
+    from graphrec.data.arrays import offsets
 
     g, rows = graphrec.open(), pd.read_parquet(path, read_dictionary=["user", "item"])
     g.load_items(items, categories="genres", attributes=["year"])
@@ -213,9 +214,10 @@ def models_alone(path, items):
 
 def block_costs(path, items):
     """One core's seconds for the work that a cluster shares out."""
+    from graphrec.ratings.sequence_edges import sequence_edges
+
     from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
     from graphrec.models.ratings.process import Covariance
-    from graphrec.ratings.sequence_edges import sequence_edges
 
     os.environ["GRAPHREC_THREADS"] = "1"
     histories, structure = arrays(path, items)

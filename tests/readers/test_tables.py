@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from graphrec import InputError, limits
 from graphrec.readers.entries import read_items, read_pages
+from graphrec.readers.events import read_events, read_ratings
 from graphrec.readers.options import TableOptions
-from graphrec.readers.rows import read_events, read_ratings
 
 CLEAN = [
     ["1", "007", 4.5, 1_700_000_000],
@@ -35,7 +35,12 @@ def saved(tmp_path_factory):
 
 
 def ratings(source, **options):
-    return read_ratings(source, TableOptions(**options)).table.to_numpy().tolist()
+    return (
+        read_ratings(source, TableOptions(**options))
+        .table[["user", "id", "rating", "time"]]
+        .to_numpy()
+        .tolist()
+    )
 
 
 def with_times(*times):

@@ -1,17 +1,14 @@
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grafeo
 import pytest
-from graphs import contents, ids, load_films, rows, table
+from graphs import load_films, rows, table
 from neo4j_server import free_port
 
 import graphrec
 from graphrec import sample
-
-STORED = Path(__file__).parent / "format-1"
 
 
 def test_a_reopened_graph_answers_without_building(address):
@@ -163,21 +160,3 @@ def test_a_reader_on_neo4j_follows_a_build_that_is_replaced_under_it(neo4j_addre
         # As if the write were another process's, and less than a second old.
         reader._looked = float("inf"), type(reader)._writes
         assert reader.recommend(user=1) == writer.recommend(user=1)
-
-
-def test_what_format_1_stored_opens_whole(g, tmp_path):
-    shutil.copy(STORED / "sample.graph", tmp_path)
-    g.restore(STORED / "backup")
-    with graphrec.open(tmp_path / "sample.graph") as stored:
-        assert contents(stored, ignoring=()) == contents(g, ignoring=())
-        for graph in (stored, g):
-            counts = {name: graph.info()[name] for name in ("items", "ratings", "pages", "sessions", "views")}
-            assert counts == {"items": 24, "ratings": 130, "pages": 20, "sessions": 30, "views": 156}
-            assert ids(graph.recommend(user=1, n=3)) == ["6", "11", "31"]
-            assert ids(graph.recommend(session=["/guides"], n=3)) == [
-                "/guides/watering",
-                "/guides/sowing",
-                "/",
-            ]
-            assert graph.predict(1, 6) == pytest.approx(3.951, abs=1e-3)
-            assert graph.info()["exclude"] == ["/shop/checkout"]

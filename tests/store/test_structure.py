@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from plain_structure import PlainStructure
+from plain_catalogue import PlainCatalogue
 
 import graphrec
 
@@ -17,7 +17,7 @@ def random_catalogue(g, seed, count):
     items = [f"{item:05}" for item in range(count)]
     paths = [["/".join(path) for path in own] for own in categories]
     g.load_items(pd.DataFrame({"item": items, "in": paths, "tag": tags}), categories="in", attributes=["tag"])
-    return PlainStructure(categories, [[("tag", tag) for tag in own] for own in tags])
+    return PlainCatalogue(categories, [[("tag", tag) for tag in own] for own in tags])
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def random_catalogue(g, seed, count):
 )
 def test_cypher_agrees_with_plain_python(g, seed, count, pairs):
     """The largest case passes the 65,536 rows at which the embedded engine has failed on two-hop patterns."""
-    plain, structure = random_catalogue(g, seed, count), g._facts.structure
+    plain, structure = random_catalogue(g, seed, count), g._facts.catalogue("Item")
     a, b = np.random.default_rng(seed).integers(count, size=(2, pairs))
     for _ in range(2):
         np.testing.assert_allclose(structure.jaccard(a, b), plain.jaccard(a, b), atol=1e-7)

@@ -1,33 +1,43 @@
-"""Jaccard and edge counts in slow, obvious Python, to hold the Cypher against and to feed models."""
+"""A catalogue in slow, obvious Python, to hold the Cypher against and to feed models."""
 
 import numpy as np
 
 from graphrec.data.arrays import Edges
+from graphrec.data.catalogue import Catalogue, Features
+from graphrec.data.ids import Ids
 
 
-class PlainStructure:
+class PlainCatalogue(Catalogue):
     """`categories[i]` holds item i's paths, as tuples; `attributes[i]` its (kind, value) pairs."""
 
-    def __init__(self, categories, attributes=None):
-        self.item_count = len(categories)
+    features = texts = links = sizes = None
+
+    def __init__(self, categories, attributes=None, texts=None, links=(), places=None):
+        count = len(categories)
+        super().__init__("Item", [f"{item:05}" for item in range(count)], [None] * count)
+        self.texts, self.sizes = texts or [None] * count, np.full(count, np.nan)
+        self.links = Edges.of(*np.array(sorted(set(links)), np.int32).reshape(-1, 2).T)
+        if places:
+            self.places = places
         self.above = [{path[:k] for path in paths for k in range(1, len(path) + 1)} for paths in categories]
         self.sets = [
             {("category", "/".join(path)) for path in paths} | set(own)
-            for paths, own in zip(categories, attributes or [()] * len(categories), strict=True)
+            for paths, own in zip(categories, attributes or [()] * count, strict=True)
         ]
         paths = set().union(*self.above)
         self.members = {path: [i for i, own in enumerate(self.above) if path in own] for path in paths}
-        names = sorted({("category", "/".join(path)) for path in paths}.union(*self.sets))
+        filed = Ids(sorted(map("/".join, paths)))
+        held = sorted(each for each in set().union(*self.sets) if each[0] != "category")
+        names = [("category", id) for id in filed.ids] + held
         index = {name: k for k, name in enumerate(names)}
-        self.feature_kinds, self.feature_values = [k for k, _ in names], [v for _, v in names]
-        self.feature_parents = np.array(
-            [index.get((k, v.rpartition("/")[0]), -1) if k == "category" else -1 for k, v in names], np.int32
-        )
         pairs = np.array([(i, index[f]) for i, own in enumerate(self.sets) for f in own], np.int32)
-        self.features = Edges.of(*pairs.reshape(-1, 2).T)
-        numbers = {}
-        self.signatures = np.array(
-            [numbers.setdefault(frozenset(s), len(numbers)) for s in self.sets], np.int32
+        self.features = Features(
+            filed,
+            Ids(map(":".join, held)),
+            [kind for kind, _ in names],
+            [value.rpartition("/")[2] for _, value in names],
+            filed.of([id.rpartition("/")[0] for id in filed.ids] + [None] * len(held)),
+            Edges.of(*pairs.reshape(-1, 2).T),
         )
 
     def jaccard(self, a, b):

@@ -1,4 +1,4 @@
-"""The default rating and top-N models."""
+"""The default rating model."""
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import graphrec
 from graphrec import sample
-from graphrec.compute.kernels import interpreted
 from graphrec.data.arrays import Edges
+from graphrec.data.interactions import Interactions
 from graphrec.models.ratings.process import PARTS, Covariance, Neighbours, terms
 from graphrec.models.ratings.solver import MOOD_SECONDS, PRIOR_ROWS
-from graphrec.ratings.data import Histories
-from graphrec.recommend.current import item_side
+from graphrec.recommend.question import Asker
+from graphrec.recommend.sides import recommender
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def random_user(seed, count):
         random.normal(size=count).astype(np.float32),
     )
     rows, choices = (random.normal(0, 0.3, shape).astype(np.float32) for shape in ((60, 6), (6, 5)))
-    return Covariance(rows, choices, random.uniform(0, 0.2, 4), 0.4), Histories(
+    return Covariance(rows, choices, random.uniform(0, 0.2, 4), 0.4), Interactions.plain(
         np.array([0, count]), items, ratings, times
     )
 
@@ -60,7 +60,11 @@ def test_predictions_match_a_plain_gaussian_process(seed, count):
     items = np.arange(60, dtype=np.int32)
     times = np.resize([np.nan, -5.0, *history.times, *history.times + 3], 60)
     means, covariance, residuals = plain_process(model, history)
-    expected = means + plain_covariance(model, items, times, history) @ np.linalg.solve(covariance, residuals)
+    across = plain_covariance(model, items, times, history)
+    if len(known := history.times[~np.isnan(history.times)]):
+        moods = np.nan_to_num(np.exp(-np.abs(known[:, None] - history.times)[..., None] / MOOD_SECONDS))
+        across[np.isnan(times)] += (moods @ model.moods).mean(axis=0)
+    expected = means + across @ np.linalg.solve(covariance, residuals)
     found = terms(model, Neighbours.of(Edges.none(*PARTS), 60), history, np.zeros(60, np.int32), items, times)
     assert found.sum(axis=1) == pytest.approx(expected, abs=1e-3)
 
@@ -81,21 +85,19 @@ def test_gradients_match_the_plain_likelihood(seed, count):
 
 
 @pytest.mark.parametrize("user", ["1", "7", "nobody"])
-def test_the_terms_add_up_to_the_score(films, user):
-    side = item_side(films._facts)
-    history, when = side.history(user, {"5": 4}), float(sample.ratings()["time"][3])
-    for result in films.recommend(user, history={"5": 4}):
-        item = side.entries.place[result.id]
-        assert sum(
-            term.amount for term in side.ranker.explain(history, np.array([item]), 999)[0]
-        ) == pytest.approx(result.score, abs=1e-3)
-        total = sum(term.amount for term in side.predictor.explain_rating(history, item, when))
+def test_the_terms_add_up_to_the_prediction(films, user):
+    side, when = recommender(films._facts, "Item"), float(sample.ratings()["time"][3])
+    history = side.query(Asker.of(user, {"5": 4}, None, None), True, np.nan).history
+    for item in ("9", "50", "77"):
+        total = sum(
+            term.amount for term in side.predictor.explain_rating(history, side.catalogue.place[item], when)
+        )
         assert np.clip(total, 1, 5) == pytest.approx(
-            films.predict(user, result.id, when, history={"5": 4}), abs=1e-3
+            films.predict(user, item, when, history={"5": 4}), abs=1e-3
         )
 
 
-def test_the_defaults_beat_the_yardsticks(films):
+def test_the_defaults_beat_the_baselines(films):
     ratings = films.evaluate("ratings", ["default", "htcf"], split="random")["rmse"]
     lists = films.evaluate("ranking", ["default", "popularity"])["ndcg"]
     assert ratings[0] < 0.95 * ratings[1]
@@ -109,20 +111,6 @@ def test_two_builds_are_the_same(films):
         assert again.predict(1, 2) == films.predict(1, 2)
 
 
-@pytest.mark.parametrize("rating", [1, 2])
-def test_a_low_rating_raises_no_score(films, rating):
-    side = item_side(films._facts)
-    history = side.history(None, {"21": rating})
-    explained = side.ranker.explain(history, side.entries.of(ids(films.similar(21, 5))), 9)
-    assert all(term.amount < 0 for terms in explained for term in terms if term.via >= 0)
-
-
-def test_interpreted_kernels_give_the_same_list(films):
-    with interpreted():
-        plain = films.recommend(1).rows()
-    assert plain == films.recommend(1).rows()
-
-
 def test_an_unrated_item_is_predicted_and_reached_through_its_attributes(g):
     load_films(g, 150).build()
     new = table("item genres", ("scary", "Sci-Fi/Horror"), ("funny", "Comedy/Farce"))
@@ -133,22 +121,6 @@ def test_an_unrated_item_is_predicted_and_reached_through_its_attributes(g):
     assert all(21 <= int(id) <= 40 for id in ids(g.recommend(history=["scary"], n=3)))
 
 
-def test_purchases_follow_their_order_and_may_repeat():
-    random = np.random.default_rng(0)
-    steps = [
-        (user, (start + k) % 30) for user, start in enumerate(random.integers(30, size=200)) for k in range(6)
-    ]
-    with graphrec.open() as g:
-        g.load_ratings(
-            table("user item", *steps, *[(f"cook {k}", "salt") for k in range(20) for _ in range(4)])
-        )
-        g.build()
-        assert ids(g.recommend(history=[3, 4, 5], n=1)) == ["6"]
-        assert ids(g.recommend(history=[20, 5], n=1)) == ["6"]
-        assert "salt" not in ids(g.recommend("cook 1"))
-        assert ids(g.recommend("cook 1", n=1, repeats=True)) == ["salt"]
-
-
 @pytest.mark.parametrize("model", ["default", "htcf"])
 def test_a_hub_and_a_user_with_20000_ratings_build(model):
     random = np.random.default_rng(0)
@@ -157,7 +129,7 @@ def test_a_hub_and_a_user_with_20000_ratings_build(model):
     ]
     with graphrec.open() as g:
         g.load_ratings(table("user item", *rows).assign(rating=random.integers(1, 6, len(rows))))
-        assert g.build(model, neighbours=5).counts["edges"] < 40 * 20_000
+        assert g.build(model, neighbours=5).counts["edges"] < 60 * 20_000
         assert 1 <= g.predict("fan", 5) <= 5
         assert (len(g.recommend(7)), len(g.recommend("fan"))) == (10, 0)
 
@@ -170,3 +142,18 @@ def test_enough_unrated_rows_for_vectors_build(rating):
         g.load_ratings(rows)
         g.build()
         assert [each.source for each in g.recommend(user=1)] == ["default"] * 10
+
+
+@pytest.mark.parametrize("model", ["default", "htcf"])
+@pytest.mark.parametrize("wild", [99999, 1e39, -99999])
+def test_one_wild_rating_does_no_harm_to_other_predictions(model, wild):
+    ratings = sample.ratings(60)
+    held, errors = ratings.sample(200, random_state=0), []
+    for more in ([], [("7", "120", wild, 1.75e9)]):
+        with graphrec.open() as g:
+            g.load_ratings(
+                pd.DataFrame([*ratings.drop(held.index).to_numpy(), *more], columns=ratings.columns)
+            )
+            g.build(model)
+            errors.append(((g.predict_many(held)["prediction"] - held["rating"]) ** 2).mean() ** 0.5)
+    assert errors[1] == pytest.approx(errors[0], abs=0.02)

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from plain_structure import PlainStructure
+from plain_catalogue import PlainCatalogue
 
 from graphrec.compute.adjusted_cosine import centre, deviations, most_similar, similarity_rows
 from graphrec.data.arrays import offsets
-from graphrec.models.htcf.formulas import ages, structure_similarity, time_weights
-from graphrec.models.htcf.predictor import HtcfPredictor, HtcfSettings, Training
-from graphrec.models.htcf.user_based import predict_by_users
+from graphrec.data.dataset import Dataset
+from graphrec.data.interactions import Interactions
 from graphrec.models.htcf import edges as htcf_fit
 from graphrec.models.htcf import neighbours
-from graphrec.ratings.data import Histories
+from graphrec.models.htcf.edges import HtcfSettings
+from graphrec.models.htcf.formulas import ages, structure_similarity, time_weights
+from graphrec.models.htcf.predictor import HtcfPredictor
+from graphrec.models.htcf.user_based import UserBased, UserBasedSettings
 
 
 def generated(seed, users, items, density, stars=False):
@@ -24,12 +26,14 @@ def generated(seed, users, items, density, stars=False):
     who, what = np.nonzero(~np.isnan(matrix))
     order = np.lexsort((random.random(len(who)), who))
     who, what = who[order], what[order].astype(np.int32)
-    return matrix, Histories(offsets(who, users), what, matrix[who, what], random.uniform(0, 1e6, len(who)))
+    return matrix, Interactions.plain(
+        offsets(who, users), what, matrix[who, what], random.uniform(0, 1e6, len(who))
+    )
 
 
 def catalogue(seed, items):
     random, paths = np.random.default_rng(seed), [("a",), ("a", "x"), ("a", "y"), ("b",), ("c", "z")]
-    return PlainStructure(
+    return PlainCatalogue(
         [[paths[k] for k in random.choice(5, random.integers(3), replace=False)] for _ in range(items)],
         [
             [("year", str(k)) for k in random.choice(4, random.integers(3), replace=False)]
@@ -63,7 +67,7 @@ def plain_tree_similarity(*counts):
 
 
 def plain_similarity(matrix, structure, settings):
-    a, b = np.indices((structure.item_count,) * 2).reshape(2, -1)
+    a, b = np.indices((len(structure),) * 2).reshape(2, -1)
     trees = np.array(list(map(plain_tree_similarity, *structure.edge_counts(a, b))))
     hierarchy = settings.alpha * structure.jaccard(a, b) + (1 - settings.alpha) * trees
     rating = plain_cosine(*centred_matrix(matrix)[:2])
@@ -122,7 +126,7 @@ def test_predictions_match_eq_13(settings, monkeypatch):
     (matrix, histories), structure = generated(1, 40, 30, 0.5), catalogue(1, 30)
     similarity, span = plain_similarity(matrix, structure, settings), htcf_fit.time_span(histories)
     users, items = np.indices(matrix.shape, np.int32).reshape(2, -1)
-    predictor = HtcfPredictor(span, lambda: Training.of(histories, 30), structure, settings)
+    predictor = next(HtcfPredictor.fitted(Dataset.of(structure, histories), [settings]))
     predicted, _ = predictor.predict(histories, users, items, np.full(len(users), np.nan))
     for user, item, found in zip(users, items, predicted, strict=True):
         own = histories.of(np.array([user]))
@@ -142,7 +146,7 @@ def test_the_edges_hold_each_items_most_similar_with_their_parts():
         catalogue(2, 30),
         HtcfSettings(neighbours=4),
     )
-    edges = htcf_fit.fit(histories, structure, settings).edges["SIMILAR_TO"]
+    edges = htcf_fit.nearest_edges(histories, structure, settings)
     expected, parts = plain_similarity(matrix, structure, settings), edges.properties
     np.testing.assert_allclose(parts["weight"], expected[edges.sources, edges.targets], atol=1e-5)
     hierarchy = 0.3 * parts["jaccard"] + 0.7 * parts["structure"]
@@ -156,7 +160,7 @@ def test_candidate_pairs_find_nearly_the_same_neighbours_as_all_pairs(monkeypatc
     (_, histories), structure = generated(3, 80, 150, 0.3), catalogue(3, 152)
 
     def pairs():
-        edges = htcf_fit.fit(histories, structure, HtcfSettings(neighbours=15)).edges["SIMILAR_TO"]
+        edges = htcf_fit.nearest_edges(histories, structure, HtcfSettings(neighbours=15))
         return set(zip(edges.sources.tolist(), edges.targets.tolist(), strict=True))
 
     exact = pairs()
@@ -170,7 +174,8 @@ def test_user_based_predictions_match_eq_1_and_2():
     centred, rated, means = centred_matrix(matrix)
     similarity = plain_cosine(centred.T, rated.T)
     users, items = (each.astype(np.int32) for each in np.nonzero(rated == 0))
-    predicted, _ = predict_by_users(histories, 40, users, items, k=4)
+    model = next(UserBased.fitted(Dataset.of(catalogue(4, 40), histories), [UserBasedSettings(k=4)]))
+    predicted, _ = model.predict(histories, users, items, np.full(len(users), np.nan))
     for user, item, found in zip(users, items, predicted, strict=True):
         raters = np.flatnonzero((rated[:, item] > 0) & (similarity[user] > 0))
         raters = raters[np.argsort(-similarity[user, raters])][:4]

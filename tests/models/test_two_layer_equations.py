@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from web.sites import generated, sessions_of, site_of
+from models.sites import generated, sessions_of, site_of
 
-from graphrec.models.two_layer.page_layer import page_edges, page_similarity
+from graphrec.compute import sparse
+from graphrec.models.two_layer.keywords import content_similarity, tf_idf
+from graphrec.models.two_layer.page_layer import PageLayer
 from graphrec.models.two_layer.page_weights import stays, view_weights
 from graphrec.models.two_layer.paths import Links
 from graphrec.models.two_layer.session_layer import SessionLayer, edit_distance
 from graphrec.models.two_layer.topic import Hierarchy
-from graphrec.web.content import content_similarity, tf_idf
-from graphrec.web.rows import Rows
 
 
 def all_pairs(count):
@@ -56,15 +56,19 @@ def plain_distance(a, b, similar):
 
 
 def rows_of(matrix):
-    return Rows.of(*np.nonzero(matrix), matrix[matrix != 0], *matrix.shape)
+    return sparse.matrix(*np.nonzero(matrix), matrix[matrix != 0], matrix.shape)
+
+
+def page_similarity(site, a, b, *settings):
+    return PageLayer(site, site.links, *settings).similarity(a, b)
 
 
 @given(st.lists(st.lists(st.sampled_from(["a", "B", "b", "ça", "d"])).map(" ".join), min_size=1, max_size=5))
 def test_content_similarity_is_the_cosine_of_tf_idf(texts):
     plain, weights, (a, b) = plain_tf_idf(texts), tf_idf(texts), all_pairs(len(texts))
-    assert weights.values == pytest.approx([weight for page in plain for weight in page.values()])
+    assert weights.data == pytest.approx([weight for page in plain for weight in page.values()])
     expected = [plain_cosine(plain[i], plain[j]) for i, j in zip(a, b, strict=True)]
-    assert content_similarity(weights.unit(), a, b) == pytest.approx(expected, abs=1e-6)
+    assert content_similarity(sparse.unit(weights), a, b) == pytest.approx(expected, abs=1e-6)
 
 
 def test_pages_that_share_one_of_three_levels_are_half_alike():
@@ -114,7 +118,7 @@ def test_with_no_text_and_no_links_topic_stands_alone():
 def test_page_edges_lead_to_the_most_similar_pages():
     _, site = generated()
     dense = page_similarity(site, *all_pairs(40)).reshape(40, 40) * (1 - np.eye(40))
-    edges = page_edges(site, 10)
+    edges = PageLayer(site, site.links).edges(10)
     assert edges.properties["weight"] == pytest.approx(dense[edges.sources, edges.targets], abs=1e-6)
     assert np.bincount(edges.sources).max() == 10
     assert edges.properties["weight"].sum() > 0.95 * np.sort(dense)[:, -10:].sum()
@@ -151,7 +155,9 @@ def test_session_similarity_mixes_the_weighted_cosine_and_the_edit_distance():
     degrees = np.bincount(site.links.targets)
     vectors = [{page: visit.count(page) / len(visit) / degrees[page] for page in visit} for visit in visits]
     sessions = sessions_of(visits)
-    edges = SessionLayer(sessions, site, 100).neighbours(sessions, 100, rows_of(similar), 0.25)
+    edges = SessionLayer(sessions, site.sizes, site.links, 100).neighbours(
+        sessions, 100, rows_of(similar), 0.25
+    )
 
     pairs = [(i, j) for i in range(30) for j in range(30) if set(visits[i]) & set(visits[j])]
     cosine = np.array([plain_cosine(vectors[i], vectors[j]) for i, j in pairs])
@@ -161,19 +167,3 @@ def test_session_similarity_mixes_the_weighted_cosine_and_the_edit_distance():
     assert edges.properties["cosine"] == pytest.approx(cosine, abs=1e-5)
     assert edges.properties["levenshtein"] == pytest.approx(levenshtein, abs=1e-5)
     assert edges.properties["weight"] == pytest.approx(0.25 * levenshtein + 0.75 * cosine, abs=1e-5)
-
-
-@given(st.integers(0, 1000), st.integers(1, 4))
-def test_sparse_rows_agree_with_dense_matrices(seed, k):
-    random = np.random.default_rng(seed)
-    a, b = random.integers(-2, 4, (4, 5)).clip(0), random.integers(-2, 4, (5, 6)).clip(0)
-
-    def dense(rows):
-        matrix = np.zeros((rows.height, rows.width))
-        matrix[rows.rows, rows.columns] = rows.values
-        return matrix
-
-    assert (dense(rows_of(a).times(rows_of(b))) == a @ b).all()
-    assert (dense(rows_of(a).times(rows_of(b), best_path=True)) == (a[:, :, None] * b).max(axis=1)).all()
-    assert (dense(rows_of(a).transposed()) == a.T).all()
-    assert (dense(rows_of(a).strongest(k)) == a * (np.argsort(np.argsort(-a, stable=True)) < k)).all()

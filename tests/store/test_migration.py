@@ -1,0 +1,197 @@
+"""What earlier releases stored. The files under `format-*` were written by those releases, from generated data."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+from collections import Counter
+from pathlib import Path
+
+import grafeo
+import neo4j
+import pytest
+from graphs import contents, ids, line, rows, table
+
+import graphrec
+from graphrec.store import store
+
+FORMAT_1 = Path(__file__).parent / "format-1"
+KEY = "a generated key that guards nothing"
+NODES = "MATCH (n) RETURN id(n) AS handle, labels(n) AS labels, properties(n) AS own"
+EDGES = "MATCH (a)-[e]->(b) RETURN id(a) AS a, id(b) AS b, type(e) AS type, properties(e) AS own"
+
+
+def place(name, address, folder):
+    """Put a stored graph at the address as it is, without graphrec. Format 1 is the same graph in both databases."""
+    copy = shutil.copy(FORMAT_1 / name, folder / name if "://" in address else address)
+    if "://" not in address:
+        return
+    db = grafeo.GrafeoDB(str(copy))
+    nodes, edges = (db.execute_cypher(text).to_list() for text in (NODES, EDGES))
+    db.close()
+    auth = "neo4j", os.environ["NEO4J_PASSWORD"]
+    with (
+        neo4j.GraphDatabase.driver(address, auth=auth, telemetry_disabled=True) as driver,
+        driver.session() as session,
+    ):
+        made = {
+            node["handle"]: session.run(
+                f"CREATE (n:{':'.join(node['labels'])} $own) RETURN elementId(n)", own=node["own"]
+            ).value()[0]
+            for node in nodes
+        }
+        for type in {edge["type"] for edge in edges}:
+            session.run(
+                "UNWIND $edges AS edge MATCH (a), (b) WHERE elementId(a) = edge.a AND elementId(b) = edge.b "
+                f"CREATE (a)-[e:{type}]->(b) SET e = edge.own",
+                edges=[
+                    each | {"a": made[each["a"]], "b": made[each["b"]]}
+                    for each in edges
+                    if each["type"] == type
+                ],
+            ).consume()
+
+
+def everything(g):
+    """Every node and edge as the database holds it, without what format 2 adds."""
+
+    def frozen(own):
+        return str(sorted((k, v) for k, v in own.items() if k not in ("number", "boolean")))
+
+    nodes = rows(g, "MATCH (n) WHERE NOT n:GraphrecGraph AND NOT n:GraphrecLock RETURN properties(n)")
+    edges = rows(g, "MATCH (a)-[e]->(b) RETURN a.id, type(e), b.id, properties(e)")
+    return Counter((*ends, frozen(own)) for *ends, own in nodes + edges)
+
+
+def check_papers(g):
+    info = g.info()
+    assert [info[name] for name in ("items", "ratings", "pages", "sessions", "views")] == [24, 68, 20, 13, 67]
+    assert [model["stale"] for model in info["models"].values()] == [False, False]
+    assert info["exclude"] == ["/shop/checkout"]
+    assert info["tuned"] == {
+        "htcf": {"alpha": 0.3, "k": 3, "lambda_": 0.2, "omega": 0.4},
+        "ratings": {"hierarchy": False, "time": True},
+        "item ranker": {"hierarchy": False, "time": True},
+        "page ranker": {"hierarchy": True, "time": False},
+    }
+    assert ids(g.recommend(1, 3)) == ["61", "71", "11"]
+    assert [each.score for each in g.recommend(session=["https://example.com/guides"], n=3)] == pytest.approx(
+        [0.733395, 0.623369, 0.623303], abs=1e-5
+    )
+    assert g.predict(1, 6) == pytest.approx(4)
+
+
+def check_upgraded(g):
+    assert g.info()["format"] == 2
+    typed = rows(g, "MATCH (a:Attribute) WHERE a.kind <> 'year' RETURN a.number, a.boolean ORDER BY a.id")
+    assert typed == [(None, None), (None, False), (None, True)]
+    assert rows(g, "MATCH (a:Attribute {kind: 'year'}) WHERE a.number IS NULL RETURN a.id") == []
+
+
+def first_write(g):
+    assert g.load_ratings(table("user item", ("shopper", 11))).unchanged == 1
+
+
+def test_reading_leaves_format_1_as_it_is_and_a_write_upgrades_it_whole(address, tmp_path):
+    place("papers.graph", address, tmp_path)
+    with graphrec.open(address, read_only=True) as g:
+        check_papers(g)
+        before = everything(g)
+        assert g.info()["format"] == 1
+    with graphrec.open(address) as g:
+        first_write(g)
+    with graphrec.open(address) as g:
+        check_papers(g)
+        check_upgraded(g)
+        assert everything(g) == before
+        g.build()
+        assert g.info()["models"]["items"]["settings"]["ranker"]["hierarchy"] is False
+
+
+def test_the_visitor_key_is_still_the_only_one_accepted(address, tmp_path, monkeypatch):
+    place("papers.graph", address, tmp_path)
+    (log := tmp_path / "more.log").write_text(line("192.0.2.1", 0, "/guides"))
+    with graphrec.open(address) as g:
+        with pytest.raises(graphrec.InputError, match="another key"):
+            g.load_logs(log)
+        (tmp_path / "key").write_text(KEY)
+        monkeypatch.setenv("GRAPHREC_KEY_FILE", str(tmp_path / "key"))
+        assert g.load_logs(log).added == 1
+
+
+def test_a_backup_of_format_1_is_the_graph_that_it_was_made_from(g, tmp_path):
+    g.restore(FORMAT_1 / "backup")
+    with graphrec.open(shutil.copy(FORMAT_1 / "sample.graph", tmp_path)) as stored:
+        stored.cypher("RETURN 1", write=True)
+        assert contents(stored, ignoring=()) == contents(g, ignoring=())
+    info = g.info()
+    assert [info[name] for name in ("format", "items", "ratings", "sessions", "views")] == [
+        2,
+        24,
+        130,
+        30,
+        156,
+    ]
+    assert info["exclude"] == ["/shop/checkout"]
+
+
+def test_a_graph_of_format_1_can_be_backed_up_before_any_write(g, tmp_path):
+    with graphrec.open(shutil.copy(FORMAT_1 / "papers.graph", tmp_path), read_only=True) as stored:
+        stored.backup(tmp_path / "backup")
+    g.restore(tmp_path / "backup")
+    check_papers(g)
+    check_upgraded(g)
+
+
+def test_a_default_build_of_format_1_predicts_at_once_and_lists_after_one_build(address, tmp_path):
+    place("sample.graph", address, tmp_path)
+    with graphrec.open(address) as g:
+        assert g.predict(1, 6, time=1e9) == pytest.approx(3.951, abs=1e-3)
+        for question in ({"user": 1}, {"session": ["/guides"]}):
+            with pytest.raises(graphrec.NotBuiltError, match="run build once"):
+                g.recommend(**question)
+        g.build()
+        assert g.recommend(user=1)[0].source == g.recommend(session=["/guides"])[0].source == "default"
+        assert rows(g, "MATCH (a)-[e]->() WHERE e.build IS NOT NULL RETURN DISTINCT e.build") == [(2,)]
+        properties = {name for (own,) in rows(g, "MATCH (i:Item) RETURN keys(i)") for name in own}
+        assert {name.partition("_")[0] for name in properties} == {
+            "id",
+            "title",
+            "popularity",
+            "ranker",
+            "rating",
+        }
+
+
+def upgrade_until(writes, address, environment):
+    os.environ.update(environment)
+    store.ROWS_PER_WRITE = 7
+    with graphrec.open(address) as g:
+        write, done = g._store.connection.write, []
+
+        def counted(statements):
+            if len(done) == writes:
+                os.kill(os.getpid(), signal.SIGKILL)
+            done.append(write(statements))
+
+        g._store.connection.write = counted
+        first_write(g)
+
+
+def test_a_kill_before_any_transaction_of_the_migration_loses_nothing(address, tmp_path):
+    place("papers.graph", address, tmp_path)
+    with graphrec.open(address, read_only=True) as g:
+        before = everything(g)
+    for writes in range(4):
+        arguments = writes, address, dict(os.environ)
+        writer = multiprocessing.get_context("forkserver").Process(target=upgrade_until, args=arguments)
+        writer.start()
+        writer.join()
+        assert writer.exitcode == -signal.SIGKILL
+        with graphrec.open(address) as g:
+            assert (g.info()["format"], everything(g)) == (1, before)
+            check_papers(g)
+    with graphrec.open(address) as g:
+        first_write(g)
+        check_papers(g)
+        check_upgraded(g)

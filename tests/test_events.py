@@ -1,0 +1,292 @@
+"""A shop's orders and clicks, from the rows to the lists."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import contents, ids, rows, table
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shapes import Shape, covering
+
+import graphrec
+from graphrec import limits
+from graphrec.data.events import event_name
+
+T = 1_700_000_000
+LINES = "MATCH (s:Session)-[e]->(i:Item) RETURN s.id, type(e), i.id, e.quantity ORDER BY s.id, i.id, type(e)"
+
+
+def counts(report):
+    return report.added, report.updated, report.unchanged, report.skipped
+
+
+def history(g, user):
+    """What the models are given for a user."""
+    own, items = g._facts.people("Item").of([user]), g._facts.catalogue("Item").ids
+    return [
+        (own.name(event), items[item]) for event, item in zip(own.events.tolist(), own.items, strict=True)
+    ]
+
+
+def test_an_export_of_orders_loads_as_it_is(g, tmp_path):
+    (path := tmp_path / "orders.csv").write_text(
+        "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n"
+        "1,A,Teacup,2,2024-01-05 10:00,2.5,17.0\n1,B,Saucer,1,2024-01-05 10:00,1.5,17.0\n"
+        "2,A,Teacup,1,2024-01-06 10:00,2.5,\nC3,B,damaged,-1,2024-01-07 10:00,1.5,17.0\n"
+    )
+    report = g.load_events(path)
+    assert (report.events, report.guests, report.left_out) == (
+        {"purchase": 3, "return": 1},
+        1,
+        ("UnitPrice",),
+    )
+    assert rows(g, LINES) == [
+        ("order:1", "BOUGHT", "A", 2),
+        ("order:1", "BOUGHT", "B", 1),
+        ("order:2", "BOUGHT", "A", 1),
+        ("order:C3", "RETURNED", "B", 1),
+    ]
+    assert rows(g, "MATCH (i:Item) RETURN i.id, i.title ORDER BY i.id") == [("A", "Teacup"), ("B", "Saucer")]
+    assert history(g, "17") == [("purchase", "A")]
+    assert g.cypher("user_events", user="17")["event"].tolist() == ["RETURNED", "BOUGHT", "BOUGHT"]
+    assert [g.info()[what] for what in ("users", "orders", "pages")] == [1, 3, 0]
+
+
+@pytest.mark.parametrize("shape", covering("tiny", 1, seed=0), ids=str)
+def test_loading_again_or_in_overlapping_parts_changes_nothing(g, shape):
+    events = shape.rows()
+    g.load_events(events[events["user"] == "u1"])
+    shape.load(g).build()
+    before = contents(g, ignoring=())
+    assert counts(g.load_events(events))[:2] == (0, 0)
+    assert contents(g, ignoring=()) == before
+    assert not g.info()["models"]["items"]["stale"]
+    with graphrec.open() as whole:
+        assert contents(shape.load(whole), built=False) == contents(g, built=False)
+
+
+def test_a_second_order_on_the_same_date_is_a_second_event(g):
+    for order in (1, 2):
+        assert counts(g.load_events(table("user order item time", (7, order, "a", "2024-01-05")))) == (
+            1,
+            0,
+            0,
+            0,
+        )
+    assert history(g, "7") == [("purchase", "a")] * 2
+
+
+@pytest.mark.parametrize(
+    "undo",
+    [
+        lambda g: g.forget(order=2),
+        lambda g: g.load_events(
+            table("user order item status", (7, 2, "a", "Cancelled"), (7, 2, "b", "Cancelled"))
+        ),
+        lambda g: g.load_events(table("user order item event", (7, 2, "a", "cancel"), (7, 2, "b", "refund"))),
+    ],
+    ids=["forget", "status", "event"],
+)
+def test_a_cancelled_order_can_be_taken_back(g, undo):
+    g.load_events(table("user order item", (7, 1, "a"), (7, 2, "a"), (7, 2, "b")))
+    undo(g)
+    assert history(g, "7") == [("purchase", "a")]
+
+
+def test_replace_takes_out_the_lines_that_an_order_no_longer_has(g):
+    g.load_events(table("user order item", (7, 1, "a"), (7, 1, "b"), (7, 2, "c")))
+    g.load_events(table("user order item", (7, 1, "a")), existing="replace")
+    assert history(g, "7") == [("purchase", "a"), ("purchase", "c")]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(-4, 4).filter(bool), min_size=1, max_size=6))
+def test_a_return_cancels_that_much_of_the_purchases_before_it(quantities):
+    left = []
+    for quantity in quantities:
+        while quantity < 0 and left:
+            quantity += left.pop()
+        left += [quantity] * (quantity > 0)
+    with graphrec.open() as g:
+        g.load_events(
+            table("user item quantity time", *((7, "a", n, T + k) for k, n in enumerate(quantities)))
+        )
+        assert history(g, "7") == [("purchase", "a")] * len(left)
+
+
+def test_someone_who_only_returned_goods_is_not_told_that_they_chose_them(g):
+    Shape("tiny").load(g).load_events(table("user order item quantity", ("back", "C1", "sku0", -3)))
+    g.build()
+    results = g.recommend("back")
+    assert results == g.recommend("nobody")
+    assert not [reason for each in results for reason in each.reasons if reason.via or "you" in reason]
+
+
+@pytest.mark.parametrize("nobody", ["NULL", "\\N", "NA", ""])
+def test_a_mark_for_nobody_among_numbered_users_makes_guests(g, tmp_path, nobody):
+    (path := tmp_path / "rows.csv").write_text(f"user,item\n1,a\n2,b\n{nobody},a\n{nobody},b\n{nobody},b\n")
+    assert g.load_ratings(path).guests == 3
+    assert counts(g.load_ratings(path)) == (0, 0, 5, 0)
+    assert rows(g, "MATCH (u:User) RETURN u.id ORDER BY u.id") == [("1",), ("2",)]
+    assert np.diff(g._facts.people("Item").rows.starts).tolist() == [1] * 5
+
+
+def test_among_names_na_is_a_name(g):
+    assert g.load_ratings(table("user item", ("NA", 1), ("Ann", 1), ("Bo", 2))).guests == 0
+
+
+def test_a_visit_belongs_to_whoever_signs_in_during_it(g):
+    g.load_events(table("session user item event", ("s", None, "a", "view"), ("s", 7, "b", "purchase")))
+    assert history(g, "7") == [("view", "a"), ("purchase", "b")]
+    g.forget(user=7)
+    assert rows(g, LINES) == []
+
+
+def test_orders_that_each_user_numbers_from_one_stay_apart(g):
+    g.load_events(table("user order item", (1, 1, "a"), (2, 1, "b")))
+    g.load_events(table("user order item", (3, 1, "c"), (2, 1, "b")))
+    assert [history(g, user) for user in "123"] == [[("purchase", item)] for item in "abc"]
+
+
+def test_an_option_names_the_values_that_mean_unrated(g, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("user,item,rating\n1,a,-1\n1,b,8\n1,c,n/a\n")
+    g.load_ratings(path, unrated=[-1, "n/a"])
+    assert sorted(history(g, "1")) == [("choose", "a"), ("choose", "c"), ("rate", "b")]
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("view", "View|view_item|Product Viewed|pv|detail-page-view|click"),
+        ("cart", "add_to_cart|addtocart|Product Added|cart"),
+        ("purchase", "buy|transaction|Order Completed|PURCHASED"),
+        ("return", "refund|Returned"),
+        ("dislike", "thumbs_down|not interested"),
+        ("remove_from_cart", "Remove_From_Cart"),
+    ],
+)
+def test_the_usual_spellings_are_understood(name, spellings):
+    assert set(map(event_name, spellings.split("|"))) == {name}
+
+
+def test_too_many_kinds_of_event_are_refused():
+    with graphrec.open() as g, pytest.raises(graphrec.InputError, match="event=none"):
+        g.load_events(pd.DataFrame({"user": 1, "item": 1, "event": range(limits.EVENT_KINDS + 1)}))
+
+
+def test_only_target_events_and_dislikes_bar_an_item(g):
+    kinds = ("view", "cart", "purchase", "dislike", "share")
+    g.load_events(table("user item event", *((1, kind, kind) for kind in kinds)))
+    g.build()
+    assert sorted(ids(g.recommend(1))) == ["cart", "share", "view"]
+    g.build(target=["Add to cart", "share"])
+    g.build()
+    assert sorted(ids(g.recommend(1))) == ["purchase", "view"]
+    with pytest.raises(graphrec.InputError, match="The events are: cart, purchase, share, view"):
+        g.build(target="rent")
+    assert g.info()["events"] == dict.fromkeys(sorted(kinds), 1)
+
+
+def test_what_an_unknown_event_is_worth_is_learned():
+    random, events = np.random.default_rng(0), []
+    for user in range(400):
+        wanted, other, usual = random.permutation(60)[:3]
+        moment = T + user * 1000
+        events += [(user, usual, "purchase", moment), (user, wanted, "zap", moment + 1)]
+        events += [(user, other, "blip", moment + 1), (user, wanted, "purchase", moment + 2)]
+    with graphrec.open() as g:
+        g.load_events(table("user item event time", *events))
+        g.build()
+        g.load_events(
+            table("user item event time", *(("new", k, e, moment) for k, e in ((1, "blip"), (2, "zap"))))
+        )
+        assert g.recommend("new")[0].id == "2"
+
+
+def test_clicked_products_are_the_catalogues_items(g):
+    shape = Shape(groups="visits")
+    g.load_events(shape.rows()[["session", "item", "time"]])
+    g.load_items(shape.items())
+    g.build()
+    results = g.recommend(session=["sku0"], category="teacup", deny="sku6")
+    assert g.info()["pages"] == 0
+    assert all(each.title.startswith("Teacup") and each.id not in ("sku0", "sku6") for each in results)
+    g.forget(item=results[0].id)
+    assert results[0].id not in ids(g.recommend(session=["sku0"], n=99))
+
+
+def test_one_query_joins_a_user_a_history_and_a_live_session(g):
+    Shape(groups="visits", events="typed").load(g).build()
+    results = g.recommend("u0", history={"sku1": 5}, session=["sku2", "sku8"], n=99)
+    vias = {int(reason.via[3:]) % 6 for each in results for reason in each.reasons if reason.via}
+    assert vias >= {0, 1, 2}
+    assert not {"sku1", "sku2", "sku8"} & set(ids(results))
+
+
+def test_items_keep_their_text_and_the_types_of_their_attributes(g):
+    columns = "sku name description brand price stock url image organic weight code cost"
+    row = ("a", "Tea", "Green tea.", "Acme", 4.5, 3, "/tea", "/tea.png", True, 0.25, "007", 1)
+    assert g.load_items(table(columns, row), attributes=["organic", "weight", "code"]).left_out == ("cost",)
+    assert rows(g, "MATCH (i:Item) RETURN i.title, i.text, i.price, i.stock, i.url, i.image") == [
+        ("Tea", "Green tea.", 4.5, 3, "/tea", "/tea.png")
+    ]
+    assert rows(g, "MATCH (a:Attribute) RETURN a.kind, a.number, a.boolean ORDER BY a.kind") == [
+        ("brand", None, None),
+        ("code", None, None),
+        ("organic", None, True),
+        ("weight", 0.25, None),
+    ]
+
+
+def test_a_catalogues_title_outranks_that_of_an_orders_line(g):
+    g.load_items(table("item title", ("a", "Green teacup")))
+    g.load_events(table("order item title", (1, "a", "TEACUP GRN"), (1, "b", "SAUCER")))
+    assert rows(g, "MATCH (i:Item) RETURN i.title ORDER BY i.id") == [("Green teacup",), ("SAUCER",)]
+
+
+def test_events_of_every_type_survive_a_backup(g, tmp_path):
+    with graphrec.open() as source:
+        for shape in (
+            Shape("tiny", "mixed", groups=groups, events="typed") for groups in ("orders", "users")
+        ):
+            shape.load(source)
+        source.build()
+        source.backup(tmp_path / "backup")
+        g.restore(tmp_path / "backup")
+        assert contents(g, ignoring=()) == contents(source, ignoring=())
+        assert g.recommend("u0") == source.recommend("u0")
+
+
+def reordered(events, seed):
+    """Any order but that among the rows of one visit."""
+    if "session" in events:
+        keys = np.random.default_rng(seed).permutation(events["session"].max() + 1)[events["session"]]
+        return events.iloc[np.argsort(keys, stable=True)]
+    return events.sample(frac=1, random_state=seed).sort_values(
+        ["item", "rating"][seed % 2 * ("rating" in events)]
+    )
+
+
+@pytest.mark.parametrize("shape", covering("small", 1, seed=4), ids=str)
+def test_the_same_rows_in_any_order_give_the_same_lists_on_both_databases(neo4j_address, shape):
+    answers = []
+    for seed, address in enumerate((None, None, neo4j_address)):
+        with graphrec.open(address) as g:
+            shape.load(g, reordered(shape.rows(), seed) if seed else None)
+            answers.append([])
+            for model in ("default", "htcf"):
+                g.build(model)
+                answers[-1] += [g.recommend_many().to_csv(), g.recommend("u0"), g.similar("sku0")]
+    assert answers[0] == answers[1] == answers[2]
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"time": T}, {"order": lambda t: t["user"], "time": lambda t: T + t["user"]}]
+)
+def test_rows_that_nothing_puts_in_order_are_not_learned_as_a_sequence(more):
+    with graphrec.open() as g:
+        g.load_ratings(
+            table("user item", *((user, user % 9 + k) for user in range(90) for k in range(5))).assign(**more)
+        )
+        g.build()
+        assert rows(g, "MATCH ()-[e:LEADS_TO]->() RETURN count(e)") == [(0,)]

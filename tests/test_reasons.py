@@ -1,0 +1,166 @@
+"""Reasons, held against the rows that were loaded."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import ids, load_site, rows, table
+from shapes import Shape
+
+import graphrec
+
+VERBS = {"chose": "choose", "viewed": "view", "bought": "purchase", "added": "cart", "shared": "share"}
+SHAPES = [
+    Shape(),
+    Shape(ratings="rated", groups="users", repeats="once"),
+    Shape(ratings="mixed", groups="users", events="typed", repeats="once"),
+    Shape(times="untimed", groups="users", catalogue="bare"),
+    Shape(groups="visits", catalogue="filed"),
+    Shape(groups="visits", events="typed"),
+]
+
+
+class Raw:
+    """Counts by plain pandas, over rows with no returns."""
+
+    def __init__(self, events):
+        usual = "purchase" if "order" in events else "view" if "session" in events else "choose"
+        events = pd.DataFrame({"event": usual, "rating": np.nan} | dict(events.items()))
+        self.rows = events.assign(event=events["event"].mask(events["rating"].notna(), "rate"))
+
+    def who(self, unit, item, event, least=None):
+        own = self.rows[(self.rows["item"] == item) & (self.rows["event"] == event)]
+        return set(own[own["rating"] >= least][unit].dropna() if least else own[unit].dropna())
+
+    def count(self, reason, item, user):
+        """The kind of sentence, and the number that the rows give for it."""
+        via, who = reason.via, self.who
+        if found := re.search(r"people rated both .* and this (\d)", reason):
+            return "rated", len(
+                who("user", via, "rate", int(found[1])) & who("user", item, "rate", int(found[1]))
+            )
+        if found := re.search(r"people rated it (\d)", reason):
+            return "popular", len(who("user", item, "rate", int(found[1])))
+        if found := re.search(r"people who (\w+) .* (\w+) this", reason):
+            return "people", len(who("user", via, VERBS[found[1]]) & who("user", item, VERBS[found[2]]))
+        if found := re.search(r"people (\w+) it", reason):
+            return "popular", len(who("user", item, VERBS[found[1]]))
+        if "orders held both" in reason:
+            return "orders", len(who("order", via, "purchase") & who("order", item, "purchase"))
+        if "visits took in both" in reason:
+            return "visits", len(who("session", via, "view") & who("session", item, "view"))
+        if "visits went on from" in reason:
+            views = self.rows[self.rows["event"] == "view"].reset_index()
+            first, last = (views[views["item"] == each].groupby("session")["index"] for each in (via, item))
+            return "in turn", int((last.max() - first.min() > 0).sum())
+        if found := re.fullmatch(r"it was in [\d,]+ (orders|visits)", reason):
+            return "popular", len(
+                who(*{"orders": ("order", item, "purchase"), "visits": ("session", item, "view")}[found[1]])
+            )
+        verb = re.match(r"you (\w+) this", reason)[1]
+        own = self.rows.query(
+            "user == @user and item == @item and event == @event",
+            local_dict={"user": user, "item": item, "event": VERBS.get(verb, "rate")},
+        )
+        return "again", own["order"].nunique() if "order" in own else len(own)
+
+
+def test_every_counted_reason_is_borne_out_by_the_raw_rows(address):
+    seen = Counter()
+    for shape in SHAPES[:: 5 if "://" in address else 1]:
+        events = shape.rows()
+        events = events[events["event"] != "return"] if "event" in events else events
+        raw, titles = Raw(events), shape.items().set_index("item").get("title")
+        with graphrec.open(address if "://" in address else None) as g:
+            for model in ("default", "htcf"):
+                shape.load(g, events).build(model)
+                lists = [(f"u{k}", g.recommend(f"u{k}", repeats=k % 2 == 1)) for k in (0, 1, 2, 3, 5, 6, 999)]
+                lists += [(None, g.recommend(session=["sku1", "sku7"])), (None, g.similar("sku2"))]
+                for user, result, reason in ((u, e, r) for u, own in lists for e in own for r in e.reasons):
+                    assert "sku" not in reason
+                    assert (
+                        not (reason.via and titles is not None and reason.via != result.id)
+                        or titles[reason.via] in reason
+                    )
+                    assert not (user and reason.via) or reason.via in set(
+                        events["item"][events["user"] == user]
+                    )
+                    if reason.support is None:
+                        assert not re.search(r"people|orders|visits", reason)
+                    else:
+                        kind, count = raw.count(reason, result.id, user)
+                        assert (reason.support, str(count) in reason or kind == "again") == (count, True), (
+                            reason
+                        )
+                        seen[kind] += 1
+            if "://" in address:
+                for label in ("session", "user", "item"):
+                    g.cypher(f"MATCH (n:{label.title()}) DETACH DELETE n", write=True)
+    assert set(seen) >= {"people", "popular", "again", "orders", "in turn"} | (
+        set() if "://" in address else {"rated"}
+    )
+
+
+def test_cypher_confirms_a_reason(g):
+    Shape().load(g).load_events(
+        table("user order item quantity", ("u0", "R", "sku0", -99), ("u6", "S", "sku6", -99))
+    )
+    g.build()
+    pairs = [
+        (r, each.id)
+        for each in g.recommend("u12", repeats=True) + g.similar("sku0")
+        for r in each.reasons
+        if "people who" in r
+    ]
+    assert len(pairs) > 9
+    for reason, item in pairs:
+        assert rows(g, "bought_both", first=reason.via, second=item) == [(reason.support,)]
+
+
+def test_counts_are_the_same_from_a_few_rows_as_from_all(g, monkeypatch):
+    Shape(groups="visits", events="typed").load(g).build()
+    expected = g.recommend("u0", session=["sku1"]).rows()
+    monkeypatch.setattr("graphrec.store.facts._ROWS_PER_QUERY", -10_000)
+    g._facts.clear()
+    assert g.recommend("u0", session=["sku1"]).rows() == expected
+    assert not g._facts.in_memory("Item")
+
+
+@pytest.mark.parametrize("model", ["default", "htcf"])
+@pytest.mark.parametrize("size", ["tiny", "small"])
+def test_a_dislike_never_argues_for_a_result(model, size):
+    with graphrec.open() as g:
+        Shape(size, "rated", groups="users").load(g).build(model)
+        g.load_ratings(table("user item rating", ("new", "sku0", 1), ("new", "sku1", 5)))
+        g.load_events(table("user item event", ("new", "sku2", "purchase"), ("new", "sku2", "dislike")))
+        results = g.recommend("new", n=99)
+        assert {reason.via for each in results for reason in each.reasons} == {"sku1", None}
+        assert int(results[0].id[3:]) % 6 == 1
+        assert not [r for r in g.predict("new", "sku6").reasons if r.via == "sku0" and r.amount > 0]
+
+
+def test_a_persons_own_item_leads_and_a_guess_is_worded_as_one():
+    with graphrec.open() as g:
+        g.load_events(table("user item event", (1, "a", "buy"), (2, "a", "buy"), (2, "b", "buy")))
+        g.load_items(table("item title", ("a", "Teacup"), ("b", "Saucer")))
+        g.build()
+        [reason] = g.recommend(1)[0].reasons
+    assert (reason, reason.via, reason.support) == (
+        "it may suit you, judging by Teacup, which you bought",
+        "a",
+        None,
+    )
+
+
+def test_a_reason_about_pages_is_in_the_sessions_or_the_links(g, tmp_path):
+    load_site(g, tmp_path).build()
+    views = rows(g, "MATCH (s:Session)-[v:VISITED]->(p:Page) RETURN s.id, p.id ORDER BY s.id, v.step")
+    raw, links = Raw(table("session item", *views)), rows(g, "MATCH (a)-[:LINKS_TO]->(b) RETURN a.id, b.id")
+    for page in ids(g.recommend(session=[], n=20)):
+        for result, reason in ((e, r) for e in g.recommend(session=["/", page]) for r in e.reasons):
+            if reason.support:
+                assert reason.support == raw.count(reason, result.id, None)[1]
+            elif "links to" in reason:
+                assert (reason.via, result.id)[:: -1 if reason.startswith("it links") else 1] in links
