@@ -244,7 +244,7 @@ class Graph(Loads):
         item: Id | None = None,
         page: Id | None = None,
     ) -> "ForgetReport":
-        """Erase a user or a visitor (by client address) with all that they did, or an order, a session, an item or a page."""
+        """Erase a user or a visitor (by client address) and all they did, or an order, session, item or page."""
         from graphrec.ingest.forgetting import forget
         from graphrec.ingest.visitors import VisitorKey
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from graphrec.data.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints, Places, Whole
 
 
 class _Kernel:
@@ -73,7 +73,7 @@ def offer(picks: Ints, scores: Floats, pick: Any, score: Any) -> None:
 
 
 @kernel
-def largest(values: Floats, keys: Ints, count: int, k: int) -> Ints:
+def largest(values: Floats, keys: Places, count: Whole, k: int) -> Ints:
     """The places of the k largest of the first `count` values, in no order. Among equals, the lowest keys win."""
     if count <= k or k == 0:
         return np.arange(min(count, k))

@@ -1,7 +1,7 @@
 """Arrays indexed by each id's place in sorted order, and edges among those places."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,17 @@ from numpy.typing import NDArray
 type Ints = NDArray[np.signedinteger[Any]]
 type Floats = NDArray[np.floating[Any]]
 type Mask = NDArray[np.bool_]
+type Places = NDArray[np.integer[Any]]
+"""Indices that may be unsigned, which spares a kernel the test for negative ones."""
+type Whole = int | np.integer[Any]
+type Real = float | np.floating[Any]
+
+
+def taken[T: NamedTuple](table: T, rows: Ints | Mask | slice, **replaced: Ints) -> T:
+    """Some rows of a table of arrays, with the columns that are `replaced` as given."""
+    return table._make(
+        replaced[name] if name in replaced else column[rows] for name, column in table._asdict().items()
+    )
 
 
 def offsets(groups: Ints, count: int) -> Ints:

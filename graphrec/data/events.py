@@ -28,7 +28,8 @@ _OBJECT = "(an?|the)?(item|product|page|content|order)?s?"
 _SPELLINGS = {
     Event.RATE: "rat(e|ed|ing)",
     Event.VIEW: "view(ed)?|click(ed)?|visit(ed)?|details?(page)?(view)?|pv|seen|brows(e|ed)|select",
-    Event.CART: "(add(ed)?(item|product)?(to)?)?(cart|basket|bag)(add)?|carted|(item|product)added(to(cart|basket))?|atc",
+    Event.CART: "(add(ed)?(item|product)?(to)?)?(cart|basket|bag)(add)?|carted"
+    "|(item|product)added(to(cart|basket))?|atc",
     Event.PURCHASE: "purchas(e|ed)|buy|bought|order(ed|placed|completed?)?|placedorder|transaction|sale|sold|paid"
     "|checkoutcompleted?|completedcheckout",
     Event.LIKE: "lik(e|ed)|fav(ou?rited?)?|lov(e|ed)|thumbs?up|upvoted?",

@@ -123,7 +123,7 @@ class Interactions:
             np.full(count, -1, np.int32),
         )
         columns = map(np.concatenate, zip(self._columns, added, strict=True)) if len(self.items) else added
-        return Interactions(np.array([0, len(self.items) + count]), *columns, names=self.names)  # type: ignore[arg-type, misc]
+        return Interactions(np.array([0, len(self.items) + count]), *columns, names=self.names)  # type: ignore[misc]
 
     def latest(self, count: int) -> "Interactions":
         """Each person's last `count` rows."""

@@ -33,7 +33,7 @@ class Target:
 
     @classmethod
     def of(cls, rows: Interactions, named: Iterable[str] = ()) -> "Target":
-        """Those of the named events that occur; or else purchases and ratings where there are purchases; or else all."""
+        """The named events that occur; or else purchases and ratings, where there are purchases; or else all."""
         counts = dict(
             zip(*(each.tolist() for each in np.unique(rows.events, return_counts=True)), strict=True)
         )

@@ -49,7 +49,9 @@ class Experiment:
         tests = own.pop("test", None)
         usual = "random" if "share" in own and task.split != "time" else task.split
         kind = own.pop("split", next((kind for key, kind in _IMPLIED_SPLIT.items() if key in own), usual))
-        split = Split(kind, **own | ({"at": read_time(own["at"])} if "at" in own else {}))
+        if "at" in own:
+            own["at"] = read_time(own["at"])
+        split = Split(kind, **own)
         if tests is None:
             folds = split.held_out(task.units)
         else:

@@ -151,6 +151,6 @@ class RankingTask(_RowTask):
             yield {name: mean(each) for name, each in values.items()} | shares
 
     def _moments(self, asking: Interactions, held: Interactions) -> Floats:
-        """A user who is cut at their own moment is asked at their first held-out row, and any other at the latest time."""
+        """A user cut at their own moment is asked at their first held-out row, and any other at the latest time."""
         firsts, lasts = held.times[held.starts[:-1]], asking.times[asking.starts[1:] - 1]
         return np.where((firsts >= lasts) & (not self.at_the_cut), firsts, np.nan)

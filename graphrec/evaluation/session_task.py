@@ -31,9 +31,10 @@ class SessionsTask(Task):
 
     def __init__(self, facts: Facts, wanted: Lists) -> None:
         self.kinds = {
-            name: each.ranker for name, each in METHODS.items() if each.ranker and not each.predictor
+            name: each.ranker
+            for name, each in METHODS.items()
+            if each.ranker and ("Page" in each.sides or not each.predictor)
         }
-        self.kinds = {"default": METHODS["default"].ranker} | self.kinds  # type: ignore[dict-item]
         self.side = "Page" if len(facts.people("Page").sessions) else "Item"
         people, self._catalogue, self._lists = facts.people(self.side), facts.catalogue(self.side), wanted
         stored = people.rows.where((people.rows.events == Event.VIEW) & ~people.rows.in_order).by_session()

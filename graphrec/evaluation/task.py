@@ -65,7 +65,7 @@ class Task(ABC):
 def lists(
     kind: type[Model], data: Dataset, grid: Sequence[Any], query: Query, n: int
 ) -> Iterator[tuple[Ranking, Measures]]:
-    """Under each settings, the lists with the fallback's filling, and what share of them and of the catalogue that is."""
+    """Under each settings, the lists as the fallback fills them, with its share and the catalogue's coverage."""
     assert issubclass(kind, Ranker)
     allowed, fallback = np.ones(len(data.catalogue), bool), Fallback(data, popularity(data))
     for ranker in kind.fitted(data, grid):

@@ -47,7 +47,7 @@ class Loads(Handle):
         dry_run: bool = False,
         **options: Any,
     ) -> LoadReport:
-        """Load items with any of title, description, brand, price, stock, url and image, and the columns that are named.
+        """Load items with any of title, description, brand, price, stock, url and image, and the columns named.
 
         "a|b" or a list is several values, and "Rock/Punk" is a category inside another. `hierarchy` is a table
         of category and parent, for categories that are given by name alone.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ class LoadReport:
     ) -> "LoadReport":
         """`counts` are the added, updated and unchanged rows, and `skipped` those that the load itself left out."""
         reasons = dict(Counter(tally.skipped) + Counter(skipped))
-        told = tally.examples, dry_run, tally.columns, tally.left_out
-        return cls(what, tally.read, *counts, reasons, *told, notes=tally.notes)
+        told = cls(what, tally.read, *counts, reasons, tally.examples, dry_run)
+        return replace(told, columns=tally.columns, left_out=tally.left_out, notes=tally.notes)
 
     @property
     def skipped(self) -> int:

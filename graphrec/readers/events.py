@@ -30,8 +30,8 @@ _EVENTS = Layout(
 
 _ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>")
 _ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
-_MADE_BY_MACHINE = r"^-?\d+$|(\d.*){3}"
-_CALLED_OFF = r"cancel|void|^(fully)?refunded$|failed|declined|^returned$"
+_MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
+_CALLED_OFF = r"cancel|void|^(?:fully)?refunded$|failed|declined|^returned$"
 _LIKED = dict.fromkeys(("true", "yes", "1"), "like") | dict.fromkeys(("false", "no", "0"), "dislike")
 
 
@@ -76,9 +76,11 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
     ):
         raise InputError("the item or page, the session and the order must be different columns")
     # Beside a session, a column called just "order" is as likely to number its views.
-    if cells.header and roles.keys() >= {"session", "order"} and "order" not in given:
-        if header_key(cells.header[roles["order"]]) == "order" and not roles.keys() & {"event", "quantity"}:
-            del roles["order"]
+    doubtful = roles.keys() >= {"session", "order"} and not (
+        "order" in given or roles.keys() & {"event", "quantity"}
+    )
+    if doubtful and cells.header and header_key(cells.header[roles["order"]]) == "order":
+        del roles["order"]
     return _of_orders_alone(roles, options)
 
 

@@ -47,5 +47,5 @@ def varied(
             row[here] += weights[there] / weights.max(initial=1e-9)
         chosen = diversify(scores[: len(pool)], np.maximum(alike, alike.T) / 2, diversity, n)
         order[: len(pool)] = np.concatenate((chosen, np.setdiff1d(np.arange(len(pool)), chosen)))
-    picks, scores, sources = (np.take_along_axis(each, orders[:, :n], axis=1) for each in (*ranking, sources))
-    return Ranking(picks, scores), sources
+    kept = np.arange(len(orders))[:, None], orders[:, :n]
+    return Ranking(ranking.picks[kept], ranking.scores[kept]), sources[kept]

@@ -174,7 +174,8 @@ class Wording:
                 )
                 text = f"{lead}{count:,} people rated both {'it' if yours else name} and this {self._good()}"
             else:
-                text = f"{count:,} people who {self._did(mine, name)} {'also ' * (mine == theirs)}{self._did(theirs, 'this')}"
+                also = "also " * (mine == theirs)
+                text = f"{count:,} people who {self._did(mine, name)} {also}{self._did(theirs, 'this')}"
             return self._reason(text, term, count)
         return None
 

@@ -1,4 +1,4 @@
-"""One side of the graph, items or pages, as it answers: its models, with filters, the fallback and reasons around them."""
+"""One side of the graph, items or pages, as it answers: its models, filters, fallback and reasons."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial

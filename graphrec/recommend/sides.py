@@ -28,7 +28,7 @@ def recommender(facts: Facts, side: str) -> Recommender:
 
 
 def side_for(facts: Facts, asker: Asker) -> str:
-    """The side that knows the latest id in the question. Otherwise a session alone is of pages, and all else of items."""
+    """The side that knows the latest id in the question. Otherwise pages for a session alone, or else items."""
     sides = SIDES[::-1] if asker.user is None and asker.history is None else SIDES
     built = [side for side in sides if side in _builds(facts)]
     if len(built) < len(sides):

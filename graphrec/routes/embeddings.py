@@ -11,7 +11,7 @@ import numpy as np
 from graphrec.compute.blocks import one_blas_thread
 from graphrec.compute.kernels import kernel, summing_kernel
 from graphrec.compute.progress import track
-from graphrec.data.arrays import Floats, Ints, Mask, distinct, spans
+from graphrec.data.arrays import Floats, Ints, Mask, Real, distinct, spans, taken
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
@@ -94,7 +94,7 @@ def learn(past: Past) -> Weights:
         for step in track(range(steps), "Embeddings", steps):
             if len(order) < _BATCH:
                 order = spans(rows.starts, random.permutation(people))[0]
-            batch, order = Batch(*(column[order[:_BATCH]] for column in data)), order[_BATCH:]
+            batch, order = taken(data, order[:_BATCH]), order[_BATCH:]
             batch.opens[0] = True
             drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=past.count - 1)
             negatives, times = np.unique(drawn, return_counts=True)
@@ -110,7 +110,7 @@ def learn(past: Past) -> Weights:
 def gradients(
     tables: Tables, batch: Batch, negatives: Ints, corrections: Floats, once_only: bool
 ) -> tuple[Floats, Floats, Ints]:
-    """The loss's gradient by each row's input embeddings, and by the output embeddings of some items; and those items."""
+    """The loss's gradient by each row's input embeddings and by some items' output embeddings; and those items."""
     size, width = len(batch.items), tables.outputs.shape[1]
     states, scales = np.zeros((size, width), np.float32), np.empty((size, len(KEEPS)), np.float32)
     _states(tables.inputs, batch, states, scales)
@@ -214,8 +214,8 @@ def _descend(
     by_input: Floats,
     targets: Ints,
     by_output: Floats,
-    rate: float,
-    penalty: float,
+    rate: Real,
+    penalty: Real,
 ) -> None:
     """Adagrad, with one rate for each embedding."""
 

@@ -38,7 +38,7 @@ class _Trail(NamedTuple):
 
 
 def following(rows: Interactions, strengths: Floats, count: int, neighbours: int) -> Edges:
-    """`weight` counts the times that the target came straight after the source, and `soon` the faded times within 20 rows."""
+    """`weight` counts how often the target came straight after the source; `soon`, faded, within 20 rows."""
     opens = rows.opens_step()
     steps, bounds = np.cumsum(opens) - 1, np.append(np.flatnonzero(opens), len(opens))
     shares = (np.diff(bounds) ** -0.5).astype(np.float32)[steps]

@@ -53,7 +53,7 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> 
     text = np.minimum(dots(content.keywords, a, content.keywords, b), 1)
     rough = likeness(text, np.minimum(dots(content.features, a, content.features, b), 1) ** 2, audience)
     asked = ranks_within(a, rough) < _ASKED
-    a, b, text, cosine, audience = (column[asked] for column in (a, b, text, cosine, audience))
+    a, b, text, cosine, audience = a[asked], b[asked], text[asked], cosine[asked], audience[asked]
     parts = {"text": text, "audience": cosine}
     if content.features.nnz:
         parts["jaccard"] = content.catalogue.jaccard(a, b)

@@ -63,7 +63,7 @@ class _Edges:
 def read_people(
     store: Store, catalogue: Catalogue, users: list[str] | None = None, items: Ints | None = None
 ) -> People:
-    """All rows; or those of these `users`; or those on these `items`, whose steps keep their order but not their gaps."""
+    """All rows, those of these `users`, or those on these `items`, whose steps keep their order but not gaps."""
     reader, side = _Reader(store, catalogue), catalogue.label
     by_user = USER_EVENTS[side].only(*EVENT_FACTS)
     by_session = SESSION_EVENTS[side].only(*EVENT_FACTS, "step", *["referrer"] * (side == "Page"))
@@ -126,7 +126,7 @@ class _Reader:
             referrers,
         )
         known = items >= 0
-        return _Edges(*(columns if known.all() else (column[known] for column in columns)))  # type: ignore[arg-type]
+        return _Edges(*(columns if known.all() else (column[known] for column in columns)))
 
 
 def _assembled(

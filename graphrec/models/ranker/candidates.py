@@ -6,7 +6,7 @@ import numpy as np
 
 from graphrec.compute.kernels import largest, summing_kernel
 from graphrec.compute.sparse import Rows
-from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.arrays import Floats, Ints, Mask, Real, Whole, taken
 from graphrec.models.ranker.history import Sources
 from graphrec.routes.signals import Focus
 
@@ -43,7 +43,7 @@ class Network(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working arrays, all zeros between calls. Keeping them makes a query's cost apart from the catalogue's size."""
+    """One thread's working arrays, all zeros between calls, so that no query pays for the catalogue's size."""
 
     marks: Ints
     sums: Floats
@@ -90,7 +90,7 @@ def find(network: Network, sources: Sources, allowed: Mask, count: int, scratch:
         np.empty((room, scratch.seconds.shape[1]), np.float32),
     )
     _find(network, sources, allowed, count, own, scratch, found)
-    return Candidates(found.starts, *(column[: found.starts[-1]] for column in found[1:]))
+    return taken(found, slice(found.starts[-1]), starts=found.starts)
 
 
 @summing_kernel
@@ -106,7 +106,7 @@ def _find(
     marks, sums, seconds, touched, values, profile = scratch
     edges, walks = network.edges, len(network.onward)
 
-    def spread(rows: Rows, row: int, weight: float, count: int) -> int:
+    def spread(rows: Rows, row: Whole, weight: Real, count: int) -> int:
         for edge in range(rows.starts[row], rows.starts[row + 1]):
             touched[count] = item = rows.columns[edge]
             count += sums[item] == 0
@@ -141,26 +141,24 @@ def _find(
             values[place] = sums[touched[place]] * (marks[touched[place]] == 0)
         best = largest(values, touched, count, _ONWARD_FROM)
         middles, shares = touched[best], values[best] / (values[best].sum() + _FLOOR)
-        column = 0
-        for walk in np.flatnonzero(network.onward):
+        for column, onward in enumerate(np.flatnonzero(network.onward)):
             for place in range(len(middles)):
-                row = np.int64(middles[place]) * walks + walk
-                count = spread(edges, row, shares[place] * network.onward[walk], count)
+                row = np.int64(middles[place]) * walks + onward
+                count = spread(edges, row, shares[place] * network.onward[onward], count)
                 for edge in range(edges.starts[row], edges.starts[row + 1]):
                     seconds[edges.columns[edge], column] += shares[place] * edges.values[edge]
-            column += 1
         for place in range(len(terms)):
             count = spread(network.holders, np.int64(terms[place]), _BY_TERMS * term_weights[place], count)
 
         # The popular also make up the number, so that a narrow filter is filled by the scorer too.
-        taken = 0
+        added = 0
         for item in network.popular[: len(network.popular) * (end > first)]:
             if allowed[item] and not marks[item]:
                 touched[count] = item
                 count += sums[item] == 0
-                taken += 1
-                sums[item] += np.float32(100 if taken <= _ALWAYS_POPULAR else 1e-6 / taken)
-                if taken == wanted:
+                added += 1
+                sums[item] += np.float32(100 if added <= _ALWAYS_POPULAR else 1e-6 / added)
+                if added == wanted:
                     break
         for place in range(count):
             values[place] = sums[touched[place]] * (allowed[touched[place]] and not marks[touched[place]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.data.arrays import Floats
+from graphrec.data.arrays import Floats, taken
 from graphrec.data.query import Contribution
 from graphrec.models.ranker.candidates import Candidates, Scratch
 from graphrec.models.ranker.history import Sources
@@ -31,7 +31,7 @@ def contributions(
     size, vias = len(found.items), sources.items[traced].astype(np.int64)
 
     # Sums are linear in the history, so asking with each of its items alone gives that item's part of them.
-    alone = Sources(np.arange(len(traced) + 1), *(column[traced] for column in sources[1:]))
+    alone = taken(sources, traced, starts=np.arange(len(traced) + 1))
     each = found._replace(
         starts=np.arange(len(traced) + 1) * size,
         items=np.tile(found.items, len(traced)),

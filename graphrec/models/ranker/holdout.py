@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.compute.sparse import Matrix, matrix
-from graphrec.data.arrays import Floats, Ints, Mask, owners, ranks_within, spans
+from graphrec.data.arrays import Floats, Ints, Mask, owners, ranks_within, spans, taken
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
 from graphrec.models.ranker.history import LONGEST, Judged
@@ -21,10 +21,10 @@ _MOMENTS_PER_PERSON = 16
 _IN_BASKETS = 0.1
 """The share of an order's lines at which the rest of that order is asked for."""
 _STRANGERS = 0.1
-"""The share of moments that are asked with only the live visit or the last few rows, as for someone who is not stored."""
+"""The share of moments asked with only the live visit or the last few rows, as for someone who is not stored."""
 _ANSWERS = 300
 _WITHIN_VISIT, _ACROSS_VISIT = 2.0, 0.3
-"""The k-th step from a moment is worth k to minus this power: in a visit the very next counts, and before one, all of it."""
+"""The k-th step from a moment is worth k to minus this power: in a visit the next counts, and before one, all."""
 _FEW_TARGETS = 2000
 """With fewer target events than this, the others are answers too, for what they are worth."""
 
@@ -41,8 +41,19 @@ class Moments(NamedTuple):
 
     def query(self, rows: Interactions, some: slice, bars: Mask) -> Query:
         firsts, stops = self.firsts[some], self.stops[some]
-        taken, starts = _runs(firsts, stops)
-        return Query(rows.rows(taken, starts), self.clocks[some], self.live[some], bars[taken])
+        own, starts = _runs(firsts, stops)
+        return Query(rows.rows(own, starts), self.clocks[some], self.live[some], bars[own])
+
+
+class _Asks(NamedTuple):
+    """Moments whose answers are the rows `stops[k]:untils[k]`."""
+
+    stops: Ints
+    untils: Ints
+    clocks: Floats
+    live: Ints
+    weights: Floats
+    powers: Floats
 
 
 def _runs(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -65,7 +76,7 @@ class Holdout:
         rows, people = self._rows, self._rows.people
         cut, dated, later = self._by_date(number)
         free = np.bincount(people, dated, len(rows)) == 0
-        asked = np.count_nonzero(np.bincount(people, dated & ~later & ~self._begins))
+        asked = int(np.count_nonzero(np.bincount(people, dated & ~later & ~self._begins)))
         hidden = dated | self._by_person(free, budget // 2 - asked if self._ordered else budget, random)
         usable = hidden & ~later
         ends = rows.starts[:-1] + np.bincount(people, ~later, len(rows)).astype(np.int64)
@@ -80,21 +91,22 @@ class Holdout:
         stops = np.flatnonzero(possible & (answers[untils] > answers[:-1]))
         merits = random.random(len(stops)) + entering[stops] + 0.3 * self._visits[stops]
         stops = stops[ranks_within(people[stops], merits) < _MOMENTS_PER_PERSON]
-        weights = np.bincount(people[stops])[people[stops]] ** -0.3
-        live = np.where(rows.sessions[stops] >= 0, stops - self._visit_starts[stops], 0)
-        clocks, untils = self._clock[stops], untils[stops]
-        powers = np.where(self._visits[stops], _ACROSS_VISIT, _WITHIN_VISIT)
+        asks = _Asks(
+            stops,
+            untils[stops],
+            self._clock[stops],
+            np.where(rows.sessions[stops] >= 0, stops - self._visit_starts[stops], 0),
+            np.bincount(people[stops])[people[stops]] ** -0.3,
+            np.where(self._visits[stops], _ACROSS_VISIT, _WITHIN_VISIT),
+        )
         if not np.isnan(rows.times).all():
             # A list with no time is made at the build, for whatever the person does from then on.
-            returning = np.flatnonzero(entering & dated)
-            more = returning, 1, 0, cut, ends[people[returning]], _ACROSS_VISIT
-            stops, weights, live, clocks, untils, powers = (
-                np.append(own, np.broadcast_to(added, len(returning)))
-                for own, added in zip((stops, weights, live, clocks, untils, powers), more, strict=True)
-            )
-        some = random.permutation(len(stops))[:budget]
-        stops, weights, live, clocks, untils, powers = (
-            each[some] for each in (stops, weights, live, clocks, untils, powers)
+            back = np.flatnonzero(entering & dated)
+            ones = np.ones(len(back))
+            more = _Asks(back, ends[people[back]], cut * ones, 0 * back, ones, _ACROSS_VISIT * ones)
+            asks = _Asks._make(map(np.concatenate, zip(asks, more, strict=True)))
+        stops, untils, clocks, live, weights, powers = taken(
+            asks, random.permutation(len(asks.stops))[:budget]
         )
 
         lengths = np.where(live > 0, live, random.integers(1, _LAST_STEPS + 1, len(stops)))

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, hstack, vstack
 
 from graphrec.compute.kernels import summing_kernel
 from graphrec.compute.sparse import Rows, scaled, strongest
-from graphrec.data.arrays import Floats, Ints, owners
+from graphrec.data.arrays import Floats, Ints, Places, owners
 from graphrec.models.ranker.candidates import Candidates, Network, Scratch
 from graphrec.models.ranker.history import OWN, SITUATION, Sources
 from graphrec.routes.signals import Focus, Prior, Signal, Terms, Vectors, Walk
@@ -229,7 +229,9 @@ def _through_terms(
 
 
 @summing_kernel
-def _through_vectors(vectors: Floats, uses: Ints, sources: Sources, found: Candidates, table: Floats) -> None:
+def _through_vectors(
+    vectors: Floats, uses: Places, sources: Sources, found: Candidates, table: Floats
+) -> None:
     """Each of `uses` is a column of the table, a focus, where a source and a target vector start, and their length."""
     state = np.empty(vectors.shape[1], np.float32)
     for query in range(len(sources.starts) - 1):

@@ -84,7 +84,7 @@ class DefaultRanker(Ranker):
             np.random.default_rng(0),
         )
         # A few histories with steps among many without say too little about order.
-        ordered = np.count_nonzero(rows.opens_step()) > 1.05 * np.count_nonzero(np.diff(rows.starts))
+        ordered = bool(rows.opens_step().sum() > 1.05 * np.count_nonzero(np.diff(rows.starts)))
         folds = int(np.clip(_FOLD_ROWS // max(len(rows.items), 1), 1, _MOST_FOLDS)) * (
             len(rows.items) >= FEWEST_ROWS
         )

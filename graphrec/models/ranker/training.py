@@ -8,7 +8,7 @@ import numpy as np
 from graphrec.compute.blocks import one_blas_thread
 from graphrec.compute.progress import track
 from graphrec.compute.sparse import Matrix, at
-from graphrec.data.arrays import Floats, Ints, Mask, offsets, owners, places, ranks_within
+from graphrec.data.arrays import Floats, Ints, Mask, offsets, owners, places, ranks_within, taken
 from graphrec.models.ranker.candidates import Candidates
 from graphrec.models.ranker.inputs import Input
 from graphrec.models.ranker.scorer import FIRST, SECOND, Scorer
@@ -41,7 +41,7 @@ class Examples(NamedTuple):
 def sampled(
     candidates: Candidates, truth: Matrix, random: np.random.Generator
 ) -> tuple[Candidates, Examples]:
-    """Some of each moment's candidates, by priority sampling (Duffield et al., 2007); and their examples, with no tables yet."""
+    """Some of each moment's candidates, by priority sampling (Duffield et al., 2007), and their bare examples."""
     queries, new = owners(candidates.starts), candidates.sources < 0
     gains = at(truth, queries, candidates.items.astype(np.int32))
     order = np.lexsort((-candidates.promises, new, queries))
@@ -67,9 +67,7 @@ def sampled(
     )
     examples.gains[cells], examples.corrections[cells] = (gains / chances)[kept], -np.log(chances[kept])
     examples.new[cells] = new[kept]
-    return Candidates(
-        offsets(queries[kept], truth.shape[0]), *(column[kept] for column in candidates[1:])
-    ), examples
+    return taken(candidates, kept, starts=offsets(queries[kept], truth.shape[0])), examples
 
 
 def with_tables(examples: Examples, table: Floats) -> Examples:
@@ -86,7 +84,7 @@ def train(examples: Examples, inputs: Sequence[Input], logged: int, people: int)
     some = random.permutation(count)[:3000]
     seen = examples.tables[some][examples.corrections[some] > _ABSENT] / np.float32(_UNITS_PER_ONE)
     used = np.flatnonzero((np.ptp(seen, axis=0) > 0) & ~np.array([each.is_fixed for each in inputs]))
-    seen, usual = seen[:, used], np.array([inputs[k].usual for k in used], np.float32)
+    seen, usual = seen[:, used], np.array([inputs[k].usual for k in used.tolist()], np.float32)
     # A rare input must not be blown up to the size of a common one.
     means, spreads = (
         seen.mean(axis=0),
@@ -104,13 +102,13 @@ def train(examples: Examples, inputs: Sequence[Input], logged: int, people: int)
             batch = random.integers(count, size=_BATCH)
             rows = tables[batch].reshape(-1, len(used)) * scales
             rows -= shifts
-            optimiser.step(network.gradient(rows, Examples(rows, *(part[batch] for part in examples[1:]))))
+            optimiser.step(network.gradient(rows, taken(examples, batch, tables=examples.tables)))
     network.numbers[:] = optimiser.average
     first = network.first / spreads[:, None]
     lows, highs = (extreme(tables, axis=(0, 1)) / _UNITS_PER_ONE for extreme in (np.min, np.max))
     rest = network.first_biases - means @ first, network.second, network.second_biases, network.output
     scorer = Scorer(lows, highs, means, usual + network.direct / spreads, first, *rest)
-    return scorer.numbers([inputs[k].name for k in used])
+    return scorer.numbers([inputs[k].name for k in used.tolist()])
 
 
 class _Network:

@@ -23,8 +23,8 @@ def audiences(rated: Interactions, counts: Ints) -> Floats:
     taken = sparse.csr_array(
         (values.astype(np.float32), rated.items, rated.starts), (len(rated), len(counts))
     )
-    vectors, values = singular_vectors(taken, _AUDIENCE_DIMENSIONS, rounds=4)
-    vectors = vectors * values.astype(np.float32) ** 0.4
+    vectors, singular = singular_vectors(taken, _AUDIENCE_DIMENSIONS, rounds=4)
+    vectors = vectors * singular.astype(np.float32) ** 0.4
     lengths = np.linalg.norm(vectors, axis=1) + 1e-6
     return np.asarray(vectors * (np.sqrt(counts / (counts + 8)) / lengths)[:, None])
 
