@@ -1,12 +1,14 @@
-"""Runs the manual's examples, each page in order in a folder of its own, on the generated sample."""
+"""Runs the manual's examples, each page in order in a folder of its own, on generated data."""
 
 import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from graphs import load_films, load_site
 from serving import serving
+from shapes import Shape
 from typer.testing import CliRunner
 
 import graphrec
@@ -16,13 +18,37 @@ from graphrec.cli import app
 ROOT = Path(__file__).parent.parent
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 NEO4J = "neo4j://localhost:7687"
 
 
 def blocks(text, *languages):
     return re.findall(rf"(?ms)^```({'|'.join(languages)})\n(.*?)^```", text)
+
+
+def queries(heading):
+    """The Cypher in one section of the page on Neo4j."""
+    section = PAGES["docs/neo4j.md"].split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [code for _, code in blocks(section, "cypher")]
+
+
+def write_shop():
+    """The files of docs/shop.md, with the headers that it shows."""
+    orders = Shape().rows()
+    orders = orders.assign(quantity=1 + orders.index % 3, time=pd.to_datetime(orders["time"], unit="s"))
+    orders.loc[orders.index % 50 == 49, "quantity"] = -1
+    headers = {
+        "order": "OrderID",
+        "user": "CustomerID",
+        "item": "SKU",
+        "quantity": "Quantity",
+        "time": "OrderDate",
+    }
+    orders[list(headers)].rename(columns=headers).to_csv("orders.csv", index=False)
+    Shape().items().rename(columns={"item": "sku"}).to_csv("products.csv", index=False)
+    clicks = Shape(groups="visits", events="typed").rows().query("event in ('view', 'cart', 'share')")
+    clicks.rename(columns={"item": "sku"}).to_csv("events.csv", index=False)
 
 
 @pytest.fixture
@@ -32,6 +58,7 @@ def folder(tmp_path, monkeypatch):
     ratings.set_axis(["userId", "movieId", "rating", "timestamp"], axis=1).to_csv("ratings.csv", index=False)
     ratings[["user", "item"]].set_axis(["session", "page"], axis=1).to_csv("clicks.csv", index=False)
     sample.films().to_csv("movies.csv", index=False)
+    write_shop()
     Path("access.log").write_text(sample.access_log(100))
     for page in sample.pages().itertuples():
         (home := Path("public_html" + page.url)).mkdir(parents=True, exist_ok=True)
@@ -55,7 +82,35 @@ def test_the_examples_run(page, folder, request):
 
 def test_the_cookbook_answers(g, tmp_path):
     load_site(load_films(g, users=150), tmp_path)
-    assert [len(g.cypher(code)) for _, code in blocks(PAGES["docs/neo4j.md"], "cypher")] == [5, 5, 5]
+    assert [len(g.cypher(code)) for code in queries("Cookbook")] == [5, 5, 5]
+
+
+def test_cypher_reads_the_routes(g):
+    Shape().load(g).build()
+    assert [len(g.cypher(code)) for code in queries("Reading the routes")] == [5, 5, 5]
+
+
+def test_cypher_confirms_the_reasons(g, tmp_path):
+    load_site(Shape(catalogue="bare").load(g), tmp_path).build()
+    lists = [g.recommend(history=[f"sku{k}"]) for k in range(30)]
+    lists += [g.recommend(user=f"u{k}") for k in range(60)]
+    lists += [g.recommend(session=[url]) for url in sample.pages()["url"]]
+    given = [(each.id, reason) for results in lists for each in results for reason in each.reasons]
+    sentences = "people who bought", "orders held both", "visits went on"
+    for words, code in zip(sentences, queries("Confirming a reason"), strict=True):
+        cases = [(id, reason) for id, reason in given if words in reason][:5]
+        assert cases, words
+        for id, reason in cases:
+            assert g.cypher(code, first=reason.via, second=id).iloc[0, 0] == reason.support
+
+
+def test_the_changelogs_query_puts_untimed_ratings_in_the_order_of_their_rows(g):
+    ratings = sample.ratings(5).drop(columns="time")
+    g.load_ratings(ratings)
+    [(_, code)] = blocks(PAGES["CHANGELOG.md"], "cypher")
+    g.cypher(code, write=True)
+    latest_first = ratings.query("user == '1'")["item"].tolist()[::-1]
+    assert g.cypher("user_ratings", user="1")["item"].tolist() == latest_first
 
 
 def test_the_routes_answer(tmp_path):
