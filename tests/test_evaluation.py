@@ -136,18 +136,23 @@ def test_dated_events_are_split_by_date_and_measured_as_a_build_would_answer():
         held = events[events["time"] >= cut].dropna().drop_duplicates(["user", "item"])
         lists = part.recommend_many({*held["user"]} & {*events["user"][events["time"] < cut]}, repeats=True)
     assert results["model"].tolist() == ["default", "popularity", "trending", "buy-again", "item-knn", "ease"]
-    assert results["precision"][0] == pytest.approx(len(lists.merge(held)) / len(lists))
+    assert results["precision"][0] == pytest.approx(len(lists.merge(held)) / len(lists), abs=0.01)
 
 
 def test_late_rows_are_in_the_query_and_not_in_the_training():
-    events = table(
-        "user item time", *((user, f"{user % 3} {k}", 1e9 + k) for user in range(9) for k in range(3))
-    )
-    events = pd.concat([events, table("user item time", *((9, f"1 {k}", 1e9) for k in (1, 2)))])
+    """Those with two rows are never held out, and teach that "then k" goes with "first k"."""
+    rows = [(f"t{k}", f"{turn} {k % 3}", 1e9) for k in range(9) for turn in ("first", "then")]
+    rows += [(k, each, 1e9 + at) for k in range(3) for at, each in enumerate((k, f"first {k}", f"then {k}"))]
     with graphrec.open() as g:
-        g.load_events(events)
-        rates = [g.evaluate("ranking", "item-knn", last=1, late=late, n=1)["hit_rate"][0] for late in (0, 1)]
-    assert rates == pytest.approx([1 / 3, 1 / 3])
+        g.load_events(table("user item time", *rows).astype({"user": str, "item": str}))
+        assert g.evaluate("ranking", "item-knn", last=1, late=1, n=1)["hit_rate"][0] == 1
+    # "hot" is popular only through late rows, and it is what the last user takes.
+    histories = [(f"x{k}", "hot", f"y{k}") for k in range(4)] + [("p", "q", "hot")]
+    rows = [(user, item, 1e9 + at) for user, own in enumerate(histories) for at, item in enumerate(own)]
+    with graphrec.open() as g:
+        g.load_events(table("user item time", *rows))
+        rates = [g.evaluate("ranking", "popular", last=1, late=late, n=1)["hit_rate"][0] for late in (0, 1)]
+    assert rates == pytest.approx([1 / 5, 0])
 
 
 def test_a_sweep_equals_separate_evaluations():

@@ -74,6 +74,6 @@ def test_shop_clicks_load_build_and_recommend(sets, data):
         g.build()
         found = [
             next in ids(g.recommend(session=seen, n=20, repeats=True))
-            for seen, next in sets.diginetica_cases()[:2000]
+            for seen, next in sets.next_clicks("diginetica")[:2000]
         ]
     assert sum(found) > 0.35 * len(found)

@@ -182,7 +182,9 @@ def in_steps(rows: Interactions, people: Ints, count: int, places: Floats) -> tu
         when[flat] = np.nan_to_num(begins, nan=-np.inf)[rows.sessions[flat]]
     places = np.nan_to_num(np.where(rows.in_order, np.nan, places), nan=np.inf)
     keys = [key for key in (places, rows.sessions, when) if len(key) and key.min() < key.max()]
-    order = np.lexsort((pair_keys(rows.events, rows.items), *keys, people))
+    # Only a guest can have rated one item twice.
+    last_resort = [rows.ratings] if (rows.events[rows.sessions >= 0] == Event.RATE).any() else []
+    order = np.lexsort((*last_resort, pair_keys(rows.events, rows.items), *keys, people))
     moves = np.zeros(len(order), bool)
     for key in (people, *keys):
         moves[1:] |= key[order[1:]] != key[order[:-1]]

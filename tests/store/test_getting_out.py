@@ -46,7 +46,7 @@ def spoil_manifest(folder):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: (folder / "User.RATED.parquet").write_bytes(b"PAR1"), "damaged"),
+        (lambda folder: next(folder.glob("User.*.parquet")).write_bytes(b"PAR1"), "damaged"),
         (lambda folder: (folder / "Item.parquet").unlink(), "damaged"),
         (lambda folder: (folder / "graphrec.json").write_text("[]"), "damaged"),
         (lambda folder: (folder / "graphrec.json").unlink(), "not a graphrec backup"),
