@@ -10,8 +10,7 @@ import measure
 import numpy as np
 import pandas as pd
 import sets
-
-import graphrec
+from protocols import scored
 
 
 def errors(g, model="default", **options):
@@ -26,21 +25,26 @@ def ratings():
     yield {"ratings": "ml-100k, five folds"} | folds.mean().to_dict()
     yield {"ratings": "ml-100k, fold 1"} | folds.iloc[0].to_dict()
     for name in sets.MOVIELENS[1:]:
-        yield {"ratings": name} | errors(sets.films(*sets.movielens(name)), split="random")
+        rows, items = sets.movielens(name)
+        yield {"ratings": name} | errors(sets.films(rows, items), test=sets.random_tenth(rows))
+
+
+def last_five(name):
+    """A graph, and the rows to hold out. Among equal times, the shuffle decides which are the last."""
+    rows, items = sets.in_time_order(name)
+    return sets.films(rows, items), sets.last_five(rows)
 
 
 def ranking():
     for name in sets.MOVIELENS:
-        results = sets.films(*sets.in_time_order(name)).evaluate("ranking", ["default", "popularity"])
+        g, test = last_five(name)
+        results = g.evaluate("ranking", ["default", "popularity"], test=test)
         for row in results[["model", "ndcg", "ndcg_liked"]].to_dict("records"):
             yield {"last five": name} | row
 
 
 def ndcg(lists, test):
-    hits = lists.merge(test, on=["user", "item"])
-    gains = 1 / np.log2(np.arange(2, 12))
-    ideal = test.groupby("user").size().clip(upper=10).map(lambda count: gains[:count].sum())
-    return float((pd.Series(gains[hits["rank"] - 1]).groupby(hits["user"]).sum() / ideal).fillna(0).mean())
+    return scored(lists, test)["ndcg"]
 
 
 def ease_lists(train, penalties):
@@ -92,23 +96,6 @@ def sessions():
             yield {"sessions": load.__name__} | row
 
 
-def shop():
-    g = graphrec.open()
-    g.load_events(sets.DATA / "diginetica/train.csv.gz")
-    g.build()
-    found = (
-        [each.id for each in g.recommend(session=seen, n=20, repeats=True)]
-        for seen, _ in sets.diginetica_cases()
-    )
-    ranks = np.array(
-        [
-            ids.index(next) + 1 if next in ids else np.inf
-            for ids, (_, next) in zip(found, sets.diginetica_cases(), strict=True)
-        ]
-    )
-    yield {"sessions": "diginetica", "hit rate@20": np.isfinite(ranks).mean(), "mrr@20": (1 / ranks).mean()}
-
-
 def ingredients():
     def without(g, task, metric, switches, **options):
         figures = {
@@ -119,11 +106,13 @@ def ingredients():
         }
 
     for name in ("ml-100k", "ml-latest-small"):
-        g = sets.films(*sets.in_time_order(name))
+        g, test = last_five(name)
         yield {"switched off": f"{name}, RMSE"} | without(
-            g, "ratings", "rmse", ("hierarchy", "time"), split="random"
+            g, "ratings", "rmse", ("hierarchy", "time"), test=sets.random_tenth(sets.movielens(name)[0])
         )
-        yield {"switched off": f"{name}, NDCG@10"} | without(g, "ranking", "ndcg", ("hierarchy", "time"))
+        yield {"switched off": f"{name}, NDCG@10"} | without(
+            g, "ranking", "ndcg", ("hierarchy", "time", "text"), test=test
+        )
     for load in (sets.wikispeedia, sets.epa):
         yield {"switched off": f"{load.__name__}, MRR@10"} | without(
             load(), "sessions", "mrr", ("hierarchy", "time", "text", "links")
@@ -150,6 +139,21 @@ def hard_cases():
             }
 
 
+def untimed():
+    """RMSE when `predict` is given no time, beside that of a build that never saw one."""
+    for name in sets.MOVIELENS:
+        rows, items = sets.movielens(name)
+        latest = rows.sort_values("time", kind="stable")
+        cuts = {"a random tenth": sets.random_tenth(rows), "each user's last five": sets.last_five(latest)}
+        for case, test in (cuts | {"the latest tenth": latest[-len(rows) // 10 :]}).items():
+            g, figures = sets.films(rows.drop(test.index), items), {}
+            for label, time in (("default", True), ("time=False", False)):
+                g.build(time=time)
+                predicted = g.predict_many(test[["user", "item"]])["prediction"]
+                figures[label] = float(np.sqrt(np.mean((predicted - test["rating"]) ** 2)))
+            yield {"RMSE with no time": f"{name}, {case}"} | figures
+
+
 def learned_peers():
     with tempfile.TemporaryDirectory() as folder:
 
@@ -166,7 +170,7 @@ def learned_peers():
         yield {"ml-100k": "fold 1, RMSE, beside myFM", "default": ours["rmse"], "peer": theirs["rmse"]}
 
         rows, items = sets.in_time_order("ml-100k")
-        test = rows.groupby("user").tail(5)
+        test = sets.last_five(rows)
         found = measure.run("learned", "sasrec_lists", *saved(train=(train := rows.drop(test.index))))[
             "lists"
         ]
@@ -187,6 +191,15 @@ if __name__ == "__main__":
     measure.main(
         {
             part.__name__: part
-            for part in (ratings, ranking, orderless, sessions, shop, ingredients, hard_cases, learned_peers)
+            for part in (
+                ratings,
+                ranking,
+                orderless,
+                sessions,
+                ingredients,
+                hard_cases,
+                untimed,
+                learned_peers,
+            )
         }
     )

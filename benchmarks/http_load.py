@@ -41,7 +41,9 @@ def load(folder, port, urls):
 def requests():
     """A parameter that changes nothing makes each request a new one, which no kept answer can serve."""
     users = [f"/recommend?user={user}" for user in sets.movielens("ml-1m")[0]["user"].unique()]
-    visits = ["/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.diginetica_cases()]
+    visits = [
+        "/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.next_clicks("diginetica")
+    ]
 
     def fresh(urls, more):
         return [f"{urls[k % len(urls)]}{more}&{'&' * (k // len(urls))}" for k in range(60_000)]

@@ -46,6 +46,14 @@ def shuffled(ratings):
     return ratings.iloc[np.random.default_rng(0).permutation(len(ratings))].reset_index(drop=True)
 
 
+def random_tenth(ratings):
+    return shuffled(ratings.assign(row=ratings.index)).set_index("row")[: len(ratings) // 10]
+
+
+def last_five(ratings):
+    return ratings[ratings.groupby("user")["item"].transform("size") >= 15].groupby("user").tail(5)
+
+
 def in_time_order(name):
     rows, items = movielens(name)
     return shuffled(rows).sort_values("time", kind="stable", ignore_index=True), items
@@ -116,7 +124,7 @@ def epa(address=None):
     return g
 
 
-def diginetica_cases():
+def next_clicks(name):
     """The published test cases: what was seen, and the next click."""
-    cases = pd.read_csv(DATA / "diginetica/test.csv.gz", dtype=str)
+    cases = pd.read_csv(DATA / name / "test.csv.gz", dtype=str)
     return list(zip(cases["seen"].str.split(), cases["next"], strict=True))

@@ -89,7 +89,7 @@ def test_a_list_is_sorted_unseen_and_explained(films):
     assert sorted(ids(results)) == sorted(set(FILMS.index) - seen)
     assert in_order(results)
     assert results[:10] == films.recommend(user="1")
-    assert any(reason.startswith("you rated The ") and reason.via in seen for reason in results[0].reasons)
+    assert any("you rated " in reason and reason.via in seen for reason in results[0].reasons)
     assert all(each.reasons and each.title == FILMS["title"][each.id] for each in results)
 
 

@@ -290,3 +290,25 @@ def test_rows_that_nothing_puts_in_order_are_not_learned_as_a_sequence(more):
         )
         g.build()
         assert rows(g, "MATCH ()-[e:LEADS_TO]->() RETURN count(e)") == [(0,)]
+
+
+def test_products_that_are_stored_as_pages_are_not_stored_again_as_items(g):
+    clicks = table("session sku", (1, "a"), (1, "b"))
+    g.load_events(clicks, columns={"page": "sku"})
+    with pytest.raises(graphrec.InputError, match="set page=sku"):
+        g.load_events(clicks)
+    assert counts(g.load_events(clicks, columns={"page": "sku"})) == (0, 0, 2, 0)
+    assert g.load_events(clicks, columns={"item": "sku"}).added == 2
+
+
+def test_a_score_beside_a_page_leaves_it_a_view(g):
+    report = g.load_events(table("session page score", (1, "/a", 3), (1, "/b", 9)))
+    assert (report.events, report.left_out) == ({"view": 2}, ("score",))
+
+
+def test_the_two_layer_graph_of_items_sees_a_new_session_at_once(g):
+    g.load_events(table("session item", (1, "a"), (1, "b"), (2, "c"), (2, "d"), (3, "d"), (3, "b")))
+    g.build("two-layer")
+    before = g.recommend(session=["a"], mode="collaborative")
+    g.load_events(table("session item", *((k, item) for k in (4, 5, 6) for item in "ac")))
+    assert (before[0].id, g.recommend(session=["a"], mode="collaborative")[0].id) == ("b", "c")

@@ -164,3 +164,12 @@ def test_a_reason_about_pages_is_in_the_sessions_or_the_links(g, tmp_path):
                 assert reason.support == raw.count(reason, result.id, None)[1]
             elif "links to" in reason:
                 assert (reason.via, result.id)[:: -1 if reason.startswith("it links") else 1] in links
+
+
+def test_a_return_of_something_bought_before_the_data_begins_lowers_no_count(g):
+    lines = [("x", -1), ("x", 1), ("y", 1)]
+    events = [(user, item, n, 1e9 + k) for user in "ab" for k, (item, n) in enumerate(lines)]
+    g.load_events(table("user item quantity time", *events, ("c", "x", 1, 1e9)))
+    g.build()
+    assert g.recommend("c")[0].reasons[0].support == 2
+    assert rows(g, "bought_both", first="x", second="y") == [(2,)]

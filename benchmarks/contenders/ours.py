@@ -100,7 +100,7 @@ def next_page(contender):
 
     g = graphrec.open()
     g.load_events(sets.DATA / "diginetica/train.csv.gz")
-    visits = [seen for seen, _ in sets.diginetica_cases()[::10]]
+    visits = [seen for seen, _ in sets.next_clicks("diginetica")[::10]]
     if contender == "vstan":
         model = Vstan(g._facts.traffic.sessions, g._facts.traffic.site())
     else:

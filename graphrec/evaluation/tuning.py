@@ -20,7 +20,11 @@ _WALKS = {
     "content_weight": [0.25, 0.5, 0.75],
     "collaborative_weight": [0, 0.25, 0.5, 0.75, 0.9, 1],
 }
-_BASELINES = {"penalty": [30, 100, 300, 1000, 3000], "days": [3, 7, 14, 30, 90]}
+_BASELINES = {
+    "penalty": [30, 100, 300, 1000, 3000],
+    "days": [3, 7, 14, 30, 90],
+    "neighbours": [10, 30, 100, 300],
+}
 _PAPER: dict[str, dict[str, Any]] = {
     "ratings": {
         "k": [10, 15, 30, 60],
@@ -29,7 +33,6 @@ _PAPER: dict[str, dict[str, Any]] = {
         "omega": [0, 0.4, 1],
     },
     "ranking": {"alpha": [0.3, 1], "lambda_": [0.2, 0.6], "omega": [0.4, 2]},
-    "sessions": _WALKS,
 }
 """The values that are tried unless the caller names others. The default models fit most of theirs in every build."""
 
@@ -69,10 +72,9 @@ def tune(facts: Facts, task: str, model: str | None, options: Mapping[str, Any])
     validation = np.zeros(len(test), bool)
     validation[~test] = replace(experiment.split, at=None).held_out(experiment.task.units.where(~test))[0]
 
-    grid, goal = (
-        experiment.grid(model, _SWITCHES if model == "default" else _PAPER[task] | _BASELINES),
-        experiment.task.goal,
-    )
+    usual = _PAPER.get(task, {}) if models.METHODS[model].predictor else _BASELINES
+    usual = _WALKS if models.METHODS[model].in_sessions else usual
+    grid, goal = experiment.grid(model, _SWITCHES if model == "default" else usual), experiment.task.goal
     trials = as_table(grid, experiment.run(model, grid, [(~test & ~validation, validation)]))
     trials = trials.sort_values(goal, ascending=task == "ratings", kind="stable")
     best = {name: getattr(experiment.settings_of(model, grid[trials.index[0]]), name) for name in grid[0]}

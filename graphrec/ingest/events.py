@@ -13,16 +13,23 @@ from graphrec.ingest.stored import as_edges, note_latest
 from graphrec.ingest.users import UserEvents
 from graphrec.readers.clean import Events
 from graphrec.readers.entries import merged
+from graphrec.store.schema import SESSION_EVENTS
 from graphrec.store.store import Store
 
+_SAMPLED_IDS = 200
 
-def load_events(store: Store, what: str, events: Events, existing: str, dry_run: bool) -> LoadReport:
+
+def load_events(
+    store: Store, what: str, events: Events, existing: str, dry_run: bool, item_is_named: bool = True
+) -> LoadReport:
     if existing not in ("error", "append", "replace"):
         raise InputError(f"existing is error, append or replace, not {existing!r}.")
     table, side, rules = events.table, events.side, url_rules(store)
     if side == "Page":
         pages, rules = canonical(table["id"], rules)
         table = table.assign(id=pages)
+    elif not item_is_named and table["session"].notna().any():
+        _refuse_stored_pages(store, table["id"], events.tally.columns.get("item", "item"))
     edges = in_sessions(store, as_edges(table.rename(columns={"id": "target"})))
     alone = edges["source"].isna()
     own = UserEvents(store, side, edges.assign(source=edges["user"])[alone])
@@ -46,6 +53,17 @@ def load_events(store: Store, what: str, events: Events, existing: str, dry_run:
         events={} if set(kinds.index) <= {"rate", "choose"} else {str(k): int(n) for k, n in kinds.items()},
         guests=int(edges["user"].isna().sum()) if "user" in events.tally.columns else 0,
     )
+
+
+def _refuse_stored_pages(store: Store, ids: pd.Series, column: str) -> None:
+    """Sessions of products may have been loaded as pages. Loading them as items would split them in two."""
+    if store.count("Page") and not store.count(SESSION_EVENTS["Item"]):
+        pages = canonical(ids.drop_duplicates()[:_SAMPLED_IDS], url_rules(store))[0].tolist()
+        if 2 * len(store.nodes("Page", ids=pages)) > len(pages):
+            raise InputError(
+                f"The ids in {column!r} are stored as pages. To add to those, set page={column} in the columns "
+                f"option (--columns). To store them as items, set item={column}, best in a new graph."
+            )
 
 
 def _titles(table: pd.DataFrame) -> pd.DataFrame:

@@ -135,7 +135,9 @@ class Loads(Handle):
 
         rows = read_events(source, named(TableOptions, options))
         with self._write(_task("events", source), dry_run) as store:
-            return load_events(store, "events", rows, existing, dry_run)
+            return load_events(
+                store, "events", rows, existing, dry_run, "item" in (options.get("columns") or ())
+            )
 
 
 def named[T: (TableOptions, LogOptions)](kind: type[T], options: dict[str, Any]) -> T:

@@ -75,6 +75,9 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
         needed
     ):
         raise InputError("the item or page, the session and the order must be different columns")
+    # Beside a page, a "score" is not a visitor's opinion, and taking it for one would lose the view.
+    if "page" in roles and "rating" not in given:
+        roles.pop("rating", None)
     # Beside a session, a column called just "order" is as likely to number its views.
     doubtful = roles.keys() >= {"session", "order"} and not (
         "order" in given or roles.keys() & {"event", "quantity"}

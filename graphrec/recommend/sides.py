@@ -1,11 +1,12 @@
 """Chooses whether a question is about items or pages, and finds that side's recommender as it now stands."""
 
 from graphrec.errors import NotBuiltError
+from graphrec.models import METHODS
 from graphrec.recommend.question import Asker
 from graphrec.recommend.recommender import Recommender
 from graphrec.store.builds import Build, current_builds
 from graphrec.store.facts import Facts
-from graphrec.store.schema import CATALOGUE_COUNTERS, SIDES
+from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS, SIDES
 
 _LOADS = {"Item": "ratings, events or items", "Page": "logs, pages or events"}
 _MODEL_COUNTERS = tuple(f"{side}.Model" for side in SIDES)
@@ -24,7 +25,10 @@ def recommender(facts: Facts, side: str) -> Recommender:
             raise NotBuiltError(f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.")
         raise NotBuiltError(f"{name} has no model for its {side.lower()}s yet. Run build first.")
 
-    return facts.kept("recommender", side, (*CATALOGUE_COUNTERS[side], f"{side}.Model"), read)
+    # A model that walks the stored sessions must see new ones. The others answer from their weights.
+    live = (built := _builds(facts).get(side)) and METHODS[built.name].in_sessions
+    counters = FACT_COUNTERS if live else CATALOGUE_COUNTERS
+    return facts.kept("recommender", side, (*counters[side], f"{side}.Model"), read)
 
 
 def side_for(facts: Facts, asker: Asker) -> str:

@@ -10,9 +10,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphrec.compute.sparse import Matrix, holding, matrix, strongest, unit, where
+from graphrec.compute.sparse import Matrix, holding, matrix, row_of_each, scaled, strongest, unit, where
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.urls import url_path
+from graphrec.data.weights import Weights
 
 _WORD = re.compile(r"\w+")
 _CHARACTERS = 4000
@@ -20,6 +21,8 @@ _CHARACTERS = 4000
 _KEYWORDS = 40
 """An entry keeps its heaviest terms, which bounds the work of a query."""
 _TITLE_REPEATS = 2
+_LENDERS = 10
+"""The entries whose vectors make the guess at one that is missing."""
 
 
 def words(text: str) -> list[str]:
@@ -50,6 +53,18 @@ def _tf_idf(counts: Matrix) -> Matrix:
     return unit(strongest(weights, _KEYWORDS))[:, np.flatnonzero(holders > 1)]
 
 
+def completed(own: Matrix, other: Matrix, weights: Weights) -> Matrix:
+    """With a guess for each new entry that has only its `other` vector: the mean of the entries which share that.
+
+    The scorer would take a part that is missing for one that does not match.
+    """
+    lacking = (weights.nodes["ranker_new"] > 0) & (np.diff(own.indptr) == 0)
+    if not (own.nnz and (asking := where(other, lacking[row_of_each(other)])).nnz):
+        return own
+    lenders = strongest(scaled(other, 1.0 * (np.diff(own.indptr) > 0)).T.tocsr(), _LENDERS)
+    return own + unit(strongest(strongest(asking @ lenders, _LENDERS) @ own, _KEYWORDS))
+
+
 @dataclass(frozen=True)
 class Content:
     """The switches hide a part of the catalogue."""
@@ -66,13 +81,18 @@ class Content:
     def __len__(self) -> int:
         return len(self.catalogue)
 
+    @property
+    def described(self) -> bool:
+        return bool(self.keywords.nnz or self.features.nnz)
+
     @cached_property
     def keywords(self) -> Matrix:
         """Words, and pairs of words in titles. A page with no title has the last part of its URL for one."""
 
         def terms(id: str, title: str | None, text: str | None) -> list[str]:
             named = words(title or "".join(url_path(id)[-1:]))
-            named += map(" ".join, pairwise(named.copy()))
+            # The pair that opens a title tells its first word, often a brand or a series, from the same word elsewhere.
+            named += map(" ".join, pairwise(["", *named]))
             return named * _TITLE_REPEATS + words(text[:_CHARACTERS]) if text else named
 
         entries = self.catalogue
@@ -81,9 +101,19 @@ class Content:
         return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts)))
 
     @cached_property
+    def categories(self) -> Matrix:
+        """Unit vectors over an entry's categories and those above them, which all count alike."""
+        is_category = np.arange(self._filed.shape[1]) < len(self.catalogue.features.categories)
+        return unit(where(self._filed, is_category[self._filed.indices]))
+
+    @cached_property
     def features(self) -> Matrix:
         """Attributes, categories, and the categories above those."""
+        return _tf_idf(self._filed)
+
+    @cached_property
+    def _filed(self) -> Matrix:
         if not self.hierarchy:
             return csr_array((len(self), 0), dtype=np.float32)
         features = self.catalogue.features
-        return _tf_idf(matrix(*features.with_ancestors, 1, (len(self), len(features.kinds))).sign())
+        return matrix(*features.with_ancestors, 1, (len(self), len(features.kinds))).sign()

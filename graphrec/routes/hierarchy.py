@@ -5,10 +5,12 @@ import numpy as np
 from graphrec.compute.sparse import Matrix, matrix
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.weights import Weights
-from graphrec.routes.content import Content
+from graphrec.routes.content import Content, completed
 from graphrec.routes.past import Past
 from graphrec.routes.signals import Focus, Signal, Terms, Walk
 
+_PROMISES = {"Item": 0.3, "Page": 0.8}
+"""Where traffic is thin, the rest of a page's folder is the likeliest to come next, so it must be proposed."""
 _FOLLOWERS = 3
 
 
@@ -19,7 +21,10 @@ def learn(past: Past) -> Weights:
 def signals(weights: Weights, content: Content) -> list[Signal]:
     usual = {Focus.ALL: 0.6, Focus.RARE: 0, Focus.LOVED: 0.3, Focus.LAST: 0.2, Focus.PREVIOUS: 0}
     usual |= {Focus.RECENT: 0.3, Focus.SITTING: 0, Focus.DISLIKED: -10}
-    found: list[Signal] = [Terms("categories and attributes", "structure", content.features, usual)]
+    features = completed(content.features, content.keywords, weights)
+    found: list[Signal] = [
+        Terms("categories and attributes", "structure", features, usual, _PROMISES[content.catalogue.label])
+    ]
     if content.hierarchy and content.catalogue.label == "Page":
         following = _next_by_url(content.catalogue)
         found.append(Walk("next by URL", "structure", following, {Focus.LAST: 0.2, Focus.RECENT: 0.05}))

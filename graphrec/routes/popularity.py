@@ -13,6 +13,11 @@ FADES = (0.005, 0.02, 0.08, 0.3)
 
 Measuring age in rows suits a day of logs and a decade of ratings alike, and needs no times where sessions are numbered.
 """
+UNTAKEN, NEW = "untaken", "new since the build"
+_SMALL_CATALOGUE = 100
+"""Up to this size, a newcomer needs no head start to reach a list."""
+_NEW_SHARE, _NEW_ITEMS = 0.02, 10
+"""This share of the catalogue, and this many items more, may be new without being a crowd."""
 _DAY = 86_400
 """What people take after their first day differs from what brought them in."""
 
@@ -51,6 +56,14 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
         Prior("popularity in short histories", "popularity", np.log1p(3 * nodes["casual"])),
         Prior("share loved", "popularity", np.log((nodes["loved"] + 2) / (nodes["seen"] + 4)), 0.3),
     ]
+    if content.described:
+        found.append(Prior(UNTAKEN, "popularity", 1.0 * (nodes["seen"] == 0)))
+    if (new := nodes["new"]).any():
+        # The top of a list stands further above an item with no behaviour, the larger the catalogue is.
+        head_start = np.log(max(1.0, len(new) / _SMALL_CATALOGUE)) / 2
+        # Many newcomers share the chance of a few, so that a bulk load does not flood the lists.
+        crowd = np.log(max(1.0, float(new.sum()) / (_NEW_SHARE * len(new) + _NEW_ITEMS)))
+        found.append(Prior(NEW, "popularity", (head_start - crowd) * new, 1))
     if "entries" in nodes:
         share = np.log((nodes["entries"] + 0.5) / (nodes["popularity"] + 3))
         found.append(Prior("share of first steps", "popularity", share))

@@ -57,6 +57,8 @@ class Terms:
     kind: str
     vectors: Matrix
     usual: Usual
+    promise: float
+    """The weight of a cosine in the rough sum that picks candidates."""
 
 
 @dataclass(frozen=True)

@@ -17,20 +17,21 @@ _POSTINGS = 200
 """A word or a category proposes this many of its holders, so that the work does not grow with their number."""
 _UNLIKE, _UNSHARED = 0.03, 0.12
 """What is left of the weight where nothing in the catalogue is alike, and where nobody took both."""
-_AUDIENCE_POWER = 3
+_BY_CATEGORY = 0.6
+"""Categories say what a thing is, and attributes only which one, so they count by themselves for this share."""
+_AUDIENCE_POWER = 2
 """Popular items all share much of their audience, so only the closest few should gain much from it."""
 
 
-def likeness(text: Floats, jaccard: Floats, audience: Floats) -> Floats:
+def likeness(text: Floats, kind: Floats, audience: Floats) -> Floats:
     """`audience` is the cosine of who took the two, over the source's largest."""
-    return np.asarray((_UNLIKE + 1 - (1 - text) * (1 - jaccard)) * (_UNSHARED + audience**_AUDIENCE_POWER))
+    return np.asarray((_UNLIKE + 1 - (1 - text) * (1 - kind)) * (_UNSHARED + audience**_AUDIENCE_POWER))
 
 
 def learn(past: Past) -> Weights:
     content, everyone = past.content, np.arange(past.count)
     audiences = unit(past.audiences.T.tocsr())
-    described = content.keywords.nnz or content.features.nnz
-    count = _BY_AUDIENCE if described else _KEPT_WITHOUT_CONTENT
+    count = _BY_AUDIENCE if content.described else _KEPT_WITHOUT_CONTENT
     shared = as_edges(strongest_products(audiences, audiences.T.tocsr(), count, everyone, "Audiences"))
     popularity = past.total(past.strengths)
     return Weights(edges={"SIMILAR_TO": _edges(content, everyone, popularity, shared)})
@@ -51,7 +52,10 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> 
     # One person in common makes a cosine of 1 between two rare items, and says little.
     audience = cosine / best[a] * (popularity / (popularity + 2))[b] ** 0.25
     text = np.minimum(dots(content.keywords, a, content.keywords, b), 1)
-    rough = likeness(text, np.minimum(dots(content.features, a, content.features, b), 1) ** 2, audience)
+    filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
+    features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
+    by_category = _BY_CATEGORY * (np.diff(content.categories.indptr) > 0)[a]
+    rough = likeness(text, by_category * filed + (1 - by_category) * features, audience)
     asked = ranks_within(a, rough) < _ASKED
     a, b, text, cosine, audience = a[asked], b[asked], text[asked], cosine[asked], audience[asked]
     parts = {"text": text, "audience": cosine}
@@ -60,8 +64,8 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> 
         # Being filed together says more, the fewer others the smallest category that holds both has.
         brothers = content.catalogue.edge_counts(a, b)[0][:, 1]
         parts["hierarchy"] = np.where(brothers > 0, 1 / np.log2(1 + brothers.clip(1)), 0)
-    kind = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
-    weight = likeness(text, kind, audience)
+    structure = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
+    weight = likeness(text, (by_category * filed)[asked] + (1 - by_category[asked]) * structure, audience)
     kept = ranks_within(a, weight) < KEPT
     return Edges.of(a, b, weight=weight, **{name: part for name, part in parts.items() if part.any()}).where(
         kept
@@ -80,6 +84,8 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
     edges = weights.edges["SIMILAR_TO"]
     if edges.properties.keys() <= {"weight", "audience"}:
         return []
+    # An untaken item is reached through its content itself, and these edges would count that twice.
+    edges = edges.where(weights.nodes["ranker_seen"][edges.targets] > 0)
     usual = {"weight": {Focus.ALL: 0.2, Focus.LAST: 0.1, Focus.RECENT: 0.1, Focus.DISLIKED: -6}}
     usual |= {part: {Focus.ALL: 0, Focus.LAST: 0} for part in ("jaccard", "hierarchy")}
     return [

@@ -40,7 +40,7 @@ def test_answers_are_those_of_the_python_api(http, path):
     with graphrec.open(path, read_only=True) as g:
         for _ in range(2):
             rows = http.get("/recommend?user=1&n=3").json()["results"]
-            assert [tuple(row.values()) for row in rows] == g.recommend(user=1, n=3).rows()
+            assert [tuple(row.values())[:6] for row in rows] == g.recommend(user=1, n=3).rows()
         assert listed(http.get("/recommend?session=/&session=/guides&deny=/shop")) == ids(
             g.recommend(session=["/", "/guides"], deny="/shop")
         )
@@ -58,7 +58,7 @@ def test_answers_are_those_of_the_python_api(http, path):
 @pytest.mark.parametrize(
     ("url", "body", "status", "cause"),
     [
-        ("/recommend", None, 400, "Give a user"),
+        ("/recommend", None, 400, "Say who"),
         ("/recommend?user=1&n=ten", None, 400, "n must be"),
         ("/recommend?user=1&n=1001", None, 400, "1000"),
         ("/recommend?user=1&user=2", None, 400, "twice"),
@@ -157,7 +157,7 @@ def test_no_request_fails_across_a_rebuild_or_a_restart(address, request):
             done.set()
         assert [each.result() for each in askers] == [{200}, {200}]
         assert listed(http.get("/recommend?user=new")) == expected
-        assert http.get("/recommend?session=/").status_code == 409
+        assert http.get("/similar?page=/").status_code == 409
 
 
 def test_the_explorer_in_a_browser(http):

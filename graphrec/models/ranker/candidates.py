@@ -14,9 +14,8 @@ OWN_CANDIDATES = 80
 """The history's own items that are scored, besides the new ones."""
 _ONWARD_FROM = 40
 """The second step starts from this many of the best candidates of the first."""
-_TERMS = 20
+_TERMS = 100
 """This many of a history's heaviest words and categories propose their holders."""
-_BY_TERMS = 0.3
 _ALWAYS_POPULAR = 12
 """This many of the items that are popular lately are candidates for everyone."""
 _FLOOR = np.float32(1e-12)
@@ -36,6 +35,8 @@ class Network(NamedTuple):
     terms: Rows
     """Items by the terms of all sparse signals."""
     term_signals: Ints
+    term_promises: Floats
+    """For each sparse signal, its weight in the rough sum."""
     holders: Rows
     """Terms by the few items in which each weighs most."""
     popular: Ints
@@ -125,7 +126,9 @@ def _find(
                 count += profile[term, 0] == 0
                 profile[term, 0] += pull * network.terms.values[entry] + _FLOOR
         for place in range(count):
-            values[place], profile[touched[place], 0] = profile[touched[place], 0], 0
+            term = touched[place]
+            values[place] = profile[term, 0] * network.term_promises[network.term_signals[term]]
+            profile[term, 0] = 0
         heaviest = largest(values, touched, count, _TERMS)
         terms, term_weights = touched[heaviest], values[heaviest]
 
@@ -148,7 +151,7 @@ def _find(
                 for edge in range(edges.starts[row], edges.starts[row + 1]):
                     seconds[edges.columns[edge], column] += shares[place] * edges.values[edge]
         for place in range(len(terms)):
-            count = spread(network.holders, np.int64(terms[place]), _BY_TERMS * term_weights[place], count)
+            count = spread(network.holders, np.int64(terms[place]), term_weights[place], count)
 
         # The popular also make up the number, so that a narrow filter is filled by the scorer too.
         added = 0

@@ -41,7 +41,7 @@ def contributions(
     parts *= (vias[:, None] != found.items)[..., None]
     totals = parts.sum(axis=0)
     parts *= shares[:, : inputs.summed] / np.where(np.abs(totals) > 1e-9, totals, np.inf)
-    names = sorted(set(kinds[: inputs.summed]))
+    names = sorted(set(kinds[: inputs.summed].tolist()))
     by_kind = parts @ (kinds[: inputs.summed, None] == np.array(names)).astype(np.float32)
     amounts = by_kind.sum(axis=2).T
     best = np.argsort(-amounts, axis=1, kind="stable")[:, :_KEPT]

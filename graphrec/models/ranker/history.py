@@ -41,6 +41,8 @@ _RECENT_KEEPS, _FADING_KEEPS = 0.7, 0.93
 """What is left of a row's pull after each later step."""
 _SITTING_SECONDS = 120.0
 """A row this long before the last pulls half as hard within the sitting."""
+_PAUSE_UNIT = 10
+"""Pauses of fewer seconds than this are all much alike."""
 _UNKNOWN_WORTH = 0.5
 """The strength of an event that the build never saw."""
 _FOCUSES = len(Focus)
@@ -123,6 +125,11 @@ def read(query: Query, judged: Judged, ordered: bool, traits: Floats, marks: Int
     )
     _read(timeline, judged, ordered, traits, marks, sources, situations)
     return sources, situations
+
+
+def pause_seconds(situations: Floats) -> Floats:
+    """How long after its history's last step each list is wanted."""
+    return np.asarray(_PAUSE_UNIT * np.expm1(situations[:, SITUATION.index("seconds since the last step")]))
 
 
 class _Timeline(NamedTuple):
@@ -227,6 +234,6 @@ def _read(
                 situation[place] = np.log1p(size)
             situation[-5], situation[-4] = (
                 np.log1p(totals[_SITTING]),
-                log_since(rows.now[query], rows.times[end - 1], 10),
+                log_since(rows.now[query], rows.times[end - 1], _PAUSE_UNIT),
             )
             situation[-3], situation[-2], situation[-1] = popularity, of_last / last, repeats_of_last / last

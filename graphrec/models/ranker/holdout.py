@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.compute.sparse import Matrix, matrix
+from graphrec.compute.sparse import Matrix, matrix, scaled
 from graphrec.data.arrays import Floats, Ints, Mask, owners, ranks_within, spans, taken
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
@@ -25,6 +25,8 @@ _STRANGERS = 0.1
 _ANSWERS = 300
 _WITHIN_VISIT, _ACROSS_VISIT = 2.0, 0.3
 """The k-th step from a moment is worth k to minus this power: in a visit the next counts, and before one, all."""
+_SHARED = 0.7
+"""Answers are divided by their sum to this power: many count for more than one, but not in proportion."""
 _FEW_TARGETS = 2000
 """With fewer target events than this, the others are answers too, for what they are worth."""
 
@@ -114,12 +116,21 @@ class Holdout:
         coming, bounds = _runs(stops, np.minimum(untils, stops + _ANSWERS))
         moments, steps = owners(bounds), np.cumsum(self._opens)
         worths = gains[coming] * (1.0 + steps[coming] - steps[stops][moments]) ** -powers[moments]
-        # A visit of many items counts for more than a visit of one, but not in proportion.
-        worths *= (weights / (np.bincount(moments, worths, len(stops)) + 1e-9) ** 0.7)[moments]
+        worths *= (weights / (np.bincount(moments, worths, len(stops)) + 1e-9) ** _SHARED)[moments]
         truth = matrix(moments, rows.items[coming], worths, (len(stops), count))
         return hidden, Moments(
             np.maximum(rows.starts[people[stops]], stops - lengths), stops, clocks, live, truth
         )
+
+    def by_taste(self, new: Mask, budget: int, random: np.random.Generator) -> Moments:
+        """Moments after all rows, at the ends of histories that lack the `new` items. Those are the answers."""
+        rows, lacking = self._rows, new[self._rows.items]
+        truth = matrix(rows.people, rows.items, self._gains() * lacking, (len(rows), len(new)))
+        starts, totals = rows.where(~lacking).starts, truth.sum(axis=1)
+        some = random.permutation(np.flatnonzero((totals > 0) & (np.diff(starts) > 0)))[:budget]
+        firsts, stops = np.maximum(starts[some], starts[some + 1] - LONGEST), starts[some + 1]
+        clocks = np.full(len(some), self._clock.max())
+        return Moments(firsts, stops, clocks, 0 * stops, scaled(truth[some], totals[some] ** -_SHARED))
 
     def _gains(self) -> Floats:
         strengths, loved, slots = self._judged

@@ -9,9 +9,10 @@ from scipy.sparse import csr_array, hstack, vstack
 
 from graphrec.compute.kernels import summing_kernel
 from graphrec.compute.sparse import Rows, scaled, strongest
-from graphrec.data.arrays import Floats, Ints, Places, owners
+from graphrec.data.arrays import Floats, Ints, Mask, Places, owners
 from graphrec.models.ranker.candidates import Candidates, Network, Scratch
-from graphrec.models.ranker.history import OWN, SITUATION, Sources
+from graphrec.models.ranker.history import OWN, SITUATION, Sources, pause_seconds
+from graphrec.routes.popularity import NEW, UNTAKEN
 from graphrec.routes.signals import Focus, Prior, Signal, Terms, Vectors, Walk
 
 GAIN = 100
@@ -20,6 +21,8 @@ _USUAL_PER_PROMISE = 0.15
 """Turns a signal's usual weights, which suit a plain sum, into weights for those logarithms."""
 _AGE_GAIN = 30
 """An age enters as asinh(AGE_GAIN * age), which tells days apart among new items, and years among old ones."""
+_PAUSE_SECONDS = 7 * 86_400
+"""After a week, an untaken item is judged half by the weights for a short pause and half by those for a long one."""
 _HOLDERS = 30
 _OWN_PULLS = {
     Focus.ALL: 0.1,
@@ -43,13 +46,15 @@ class Input(NamedTuple):
     usual: float
     """Its weight before any learning."""
     is_fixed: bool = False
-    """Whether it keeps that weight."""
+    """Whether the network's training leaves it at that weight."""
+    is_dislike: bool = False
 
 
 class Inputs:
     """The first `summed` columns are sums over a history, and the first `logged` of those enter as logarithms."""
 
-    def __init__(self, signals: Sequence[Signal], trend: Floats) -> None:
+    def __init__(self, signals: Sequence[Signal], trend: Floats, new: Mask) -> None:
+        """`new` items were loaded after the build."""
         count = len(trend)
         walks = [each for each in signals if isinstance(each, Walk) and each.edges.nnz]
         terms = [each for each in signals if isinstance(each, Terms) and each.vectors.nnz]
@@ -60,22 +65,35 @@ class Inputs:
             self._placed(walks, _USUAL_PER_PROMISE),
             self._placed(terms, _USUAL_PER_PROMISE),
         )
+        # The network judges text and categories beside behaviour. An item with none needs weights of its own.
+        self._content = [
+            k for k in self._by_terms.ravel().tolist() if k >= 0 and not self.columns[k].is_dislike
+        ]
+        self.untaken = self._span(
+            [
+                self.columns[k]._replace(name=f"untaken, {when}: {self.columns[k].name}", is_fixed=True)
+                for when in ("soon", "after a pause")
+                for k in self._content
+            ]
+        )
         self._seconds = self._span(
             [Input(f"{w.name}, a second step", "walk", 0.1) for w in walks if w.onward]
         )
         self._own_pulls = self._span(
             [
-                Input(_named("itself", focus), "repeat", usual, usual < 0)
+                Input(_named("itself", focus), "repeat", usual, usual < 0, usual < 0)
                 for focus, usual in _OWN_PULLS.items()
             ]
         )
         self.logged = len(self.columns)
         # Dislikes enter about linearly. Those of a long history would otherwise count against all that it likes.
-        self._gains = np.array([1 if each.is_fixed else GAIN for each in self.columns], np.float32)
+        self._gains = np.array([1 if each.is_dislike else GAIN for each in self.columns], np.float32)
         by_vectors = self._placed(vectors, 1)
         self.summed = len(self.columns)
         self._own = self._span([Input(name, "repeat", _OWN_USUAL.get(name, 0)) for name in OWN])
-        self.priors = self._span([Input(each.name, each.kind, each.usual) for each in priors])
+        self.priors = self._span(
+            [Input(each.name, each.kind, each.usual, each.name == UNTAKEN) for each in priors]
+        )
         self._situation = self._span(
             [Input(name, "situation", 0) for name in (*SITUATION, "age of the query")]
         )
@@ -97,6 +115,12 @@ class Inputs:
         self._ages = self.priors.start + np.flatnonzero([each.is_age for each in priors])
         by_name = {each.name: each.values for each in priors}
         self.traits = np.column_stack((by_name["popularity"], by_name["share of repeats"])).astype(np.float32)
+        self._is_untaken = by_name["popularity with dislikes"] == 0
+        if new.any() and not self._is_untaken.all():
+            # An item that is new has had no chance yet, so it gets the standing of a middling one.
+            standing = [k for k, each in enumerate(priors) if each.name not in (UNTAKEN, NEW)]
+            middling = np.median(self._prior_values[~self._is_untaken], axis=0)
+            self._prior_values[np.ix_(new, standing)] = middling[standing]
         self.network = _network(walks, terms, trend)
 
     def _placed(self, signals: Sequence[Walk | Terms | Vectors], scale: float) -> Ints:
@@ -111,6 +135,7 @@ class Inputs:
                         signal.kind,
                         scale * usual * getattr(signal, "trust", 1),
                         usual < 0,
+                        usual < 0,
                     )
                 )
         return places
@@ -119,26 +144,55 @@ class Inputs:
         self.columns += inputs
         return slice(len(self.columns) - len(inputs), len(self.columns))
 
-    def sums(self, sources: Sources, candidates: Candidates, scratch: Scratch) -> Floats:
-        """The table with what the signals bring from each history to its candidates, and zeros elsewhere."""
+    def favour(self, direct: Floats) -> None:
+        """Let each kind of content propose untaken items only as far as the scorer's weights trust it for those."""
+        if self._content:
+            signals, holders = np.nonzero(np.isin(self._by_terms, self._content))[0], self.network.holders
+            trust = np.bincount(np.tile(signals, 2), direct[self.untaken]).clip(1e-3)
+            terms = owners(holders.starts.astype(np.int64))
+            shares = (trust / trust.max())[self.network.term_signals[terms]] ** 2
+            holders.values[:] *= np.where(self._is_untaken[holders.columns], shares, 1)
+
+    def sums(
+        self, sources: Sources, candidates: Candidates, scratch: Scratch, untaken: Mask | None = None
+    ) -> Floats:
+        """The table with what the signals bring from each history to its candidates, and zeros elsewhere.
+
+        `untaken` names the items to treat as untaken, in place of those that are.
+        """
+        untaken = self._is_untaken if untaken is None else untaken
         table = np.zeros((len(candidates.items), len(self.columns)), np.float32)
         _along_edges(self.network.edges, self._by_walk, sources, candidates, scratch.marks, table)
         if len(self._by_terms):
             _through_terms(self.network, self._by_terms, sources, candidates, scratch.profile, table)
+            if len(rows := np.flatnonzero(untaken[candidates.items])):
+                cells = np.ix_(rows, self._content)
+                table[rows, self.untaken], table[cells] = np.tile(table[cells], 2), 0
         if len(self._uses):
             _through_vectors(self._vectors, self._uses, sources, candidates, table)
         return table
 
     def table(
-        self, sources: Sources, candidates: Candidates, situations: Floats, ages: Floats, scratch: Scratch
+        self,
+        sources: Sources,
+        candidates: Candidates,
+        situations: Floats,
+        ages: Floats,
+        scratch: Scratch,
+        untaken: Mask | None = None,
     ) -> Floats:
         """`ages` says how long before the build's latest row each list is wanted."""
-        table, queries = self.sums(sources, candidates, scratch), owners(candidates.starts)
+        table, queries = self.sums(sources, candidates, scratch, untaken), owners(candidates.starts)
         table[:, self._seconds] = candidates.seconds
         if len(own := np.flatnonzero(candidates.sources >= 0)):
             table[own, self._own_pulls] = sources.pulls[candidates.sources[own]][:, list(_OWN_PULLS)]
             table[own, self._own] = sources.own[candidates.sources[own]]
         table[:, : self.logged] = np.log1p(self._gains * table[:, : self.logged])
+        if self._content and table[:, self.untaken].any():
+            soon = _PAUSE_SECONDS / (_PAUSE_SECONDS + pause_seconds(situations))
+            table[:, self.untaken] *= np.column_stack((soon, 1 - soon)).repeat(len(self._content), axis=1)[
+                queries
+            ]
         table[:, self.priors] = self._prior_values[candidates.items]
         if len(self._ages):
             table[:, self._ages] = np.arcsinh(_AGE_GAIN * (table[:, self._ages] - ages[queries, None]))
@@ -163,6 +217,7 @@ def _network(walks: Sequence[Walk], terms: Sequence[Terms], trend: Floats) -> Ne
         np.array([walk.onward for walk in walks], np.float32),
         Rows.of(vectors),
         np.repeat(np.arange(len(terms)), [each.vectors.shape[1] for each in terms]),
+        np.array([each.promise for each in terms], np.float32),
         # Items that nobody has taken can be reached in no other way, so they have places of their own.
         Rows.of(
             strongest(scaled(vectors, (trend > 0) * (trend + 1) ** 0.1).T.tocsr(), _HOLDERS)

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from graphrec.compute.blocks import map_blocks, one_blas_thread
-from graphrec.data.arrays import Floats, Ints, Mask, distinct
+from graphrec.data.arrays import Floats, Ints, Mask, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Contribution, Query, Ranking
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 from graphrec.models.contract import Ranker
-from graphrec.models.ranker import candidates, history, training
+from graphrec.models.ranker import candidates, history, newcomers, training
 from graphrec.models.ranker.candidates import Candidates, Scratch
 from graphrec.models.ranker.explanation import contributions
 from graphrec.models.ranker.history import EventWorths, Sources
 from graphrec.models.ranker.holdout import Holdout, Moments
 from graphrec.models.ranker.inputs import Inputs
-from graphrec.models.ranker.newcomers import welcomed
+from graphrec.models.ranker.lessons import STAND_INS, Lessons
 from graphrec.models.ranker.scorer import Scorer
 from graphrec.routes import ROUTES
 from graphrec.routes.content import Content
@@ -31,6 +31,8 @@ from graphrec.routes.popularity import trend
 
 _MOMENTS = 80_000
 """The scorer learns from at most this many moments, so its training takes as long on any large graph."""
+_CONTENT_MOMENTS = 6000
+"""And from this many of each kind, what content alone is worth."""
 FEWEST_ROWS = 300
 """A smaller graph has too few moments to learn from."""
 _FOLD_ROWS, _MOST_FOLDS = 400_000, 4
@@ -90,34 +92,37 @@ class DefaultRanker(Ranker):
         )
         aimed = data.target.hit_by(rows)
         repeating = len(distinct(rows.pairs[aimed])) < 0.99 * aimed.sum()
-        parts: list[tuple[list[str], training.Examples]] = []
-        earlier, model, asked = None, None, set[int]()
+        lessons, earlier = Lessons(), None
         for fold in reversed(range(folds)):
             rows = rows.shuffled(random, last=data.target.hit_by(rows))
             holdout = Holdout(rows, worths.judge(rows), _clock(rows, settings), ordered)
             hidden, moments = holdout.fold(fold, _MOMENTS // folds, len(content), random)
             earlier = _learn_routes(rows.where(~hidden), worths, content, settings, ordered, None)
-            asked.update(rows.people[moments.stops].tolist())
-            model = cls(earlier, data, settings, content)
-            bars = data.target.bars(rows) & (not repeating)
-            blocks = map_blocks(
-                _examples, len(moments.stops), _BLOCK, model, rows, moments, bars, label="Examples"
-            )
-            parts += [([each.name for each in model._inputs.columns], block) for block in blocks]
-        numbers = {}
-        if model:
-            numbers = training.train(_stacked(parts), model._inputs.columns, model._inputs.logged, len(asked))
+            model, bars = cls(earlier, data, settings, content), data.target.bars(rows) & (not repeating)
+            ranked, by_content = model._examples(rows, moments, bars, None), []
+            if content.described:
+                # Some items stand in for those that nobody has taken: as what comes next, and as a taste.
+                some, budget = random.random(len(content)) < STAND_INS, _CONTENT_MOMENTS // folds
+                next_up, others = np.flatnonzero(moments.truth @ some)[:budget], ~some[rows.items]
+                by_content = model._examples(rows, taken(moments, next_up), bars, some)
+                tastes = holdout.by_taste(some, budget, random)
+                by_content += model._examples(rows.where(others), tastes, bars[others], some)
+            lessons.add(model._inputs, ranked, by_content, rows.people[moments.stops])
+        numbers = lessons.learned()
         return _learn_routes(rows, worths, content, settings, ordered, earlier) | Weights(numbers)
 
     def __init__(
         self, weights: Weights, data: Dataset, settings: RankerSettings, content: Content | None = None
     ) -> None:
         content, numbers = content or settings.content(data), weights.numbers
-        weights = welcomed(weights, content, np.isnan(weights.nodes["ranker_popularity"]))
+        weights = newcomers.welcomed(weights, content)
         self._inputs = Inputs(
-            [each for route in ROUTES for each in route.signals(weights, content)], trend(weights)
+            [each for route in ROUTES for each in route.signals(weights, content)],
+            trend(weights),
+            weights.nodes["ranker_new"] > 0,
         )
         self._scorer = Scorer.of(numbers, self._inputs.columns)
+        self._inputs.favour(self._scorer.direct)
         self._worths = EventWorths(
             data.target, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"]
         )
@@ -162,6 +167,15 @@ class DefaultRanker(Ranker):
     def _find(self, sources: Sources, allowed: Mask, n: int, scratch: Scratch) -> Candidates:
         return candidates.find(
             self._inputs.network, sources, allowed, max(self._settings.candidates, 2 * n), scratch
+        )
+
+    def _examples(
+        self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None
+    ) -> list[training.Examples]:
+        """With `among`, the candidates are those items, found and described by their content alone."""
+        count = len(moments.stops)
+        return list(
+            map_blocks(_example_block, count, _BLOCK, self, rows, moments, bars, among, label="Examples")
         )
 
     def rank(self, query: Query, allowed: Mask, n: int) -> Ranking:
@@ -231,21 +245,25 @@ def _learn_routes(
     return weights
 
 
-def _examples(
-    start: int, stop: int, model: DefaultRanker, rows: Interactions, moments: Moments, bars: Mask
+def _example_block(
+    start: int,
+    stop: int,
+    model: DefaultRanker,
+    rows: Interactions,
+    moments: Moments,
+    bars: Mask,
+    among: Mask | None,
 ) -> training.Examples:
-    query = moments.query(rows, slice(start, stop), bars)
+    query, network = moments.query(rows, slice(start, stop), bars), model._inputs.network
+    if among is not None:
+        network = network._replace(promises=0 * network.promises)
+    allowed = np.ones(len(network.popular), bool) if among is None else among
     with model._scratch() as scratch:
         sources, situations, ages = model._read(query, scratch, query.times)
-        found = model._find(sources, np.ones(moments.truth.shape[1], bool), 0, scratch)
+        found = candidates.find(network, sources, allowed, model._settings.candidates, scratch)
         found, examples = training.sampled(found, moments.truth[start:stop], np.random.default_rng(start))
-        return training.with_tables(examples, model._inputs.table(sources, found, situations, ages, scratch))
-
-
-def _stacked(parts: list[tuple[list[str], training.Examples]]) -> training.Examples:
-    """The examples of the folds that had the same inputs as the last. An early one may lack a route."""
-    alike = [examples for names, examples in parts if names == parts[-1][0]]
-    return training.Examples(*map(np.concatenate, zip(*alike, strict=True)))
+        table = model._inputs.table(sources, found, situations, ages, scratch, among)
+    return training.with_tables(examples, table if among is None else table[:, model._inputs.untaken])
 
 
 def _rank_block(start: int, stop: int, model: DefaultRanker, query: Query, allowed: Mask, n: int) -> Ranking:

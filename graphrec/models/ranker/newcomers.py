@@ -1,41 +1,34 @@
-"""Lets items that were loaded after a build borrow the edges, vectors and popularity of the items most like them."""
+"""Gives the items that were loaded after a build edges to those most like them, and lends them those items' edges."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import eye_array
 
-from graphrec.compute.sparse import Matrix, along, at, over, row_of_each, scaled, strongest, where
-from graphrec.data.arrays import Edges, Floats, Mask
+from graphrec.compute.sparse import Matrix, along, at, over, row_of_each, strongest, where
+from graphrec.data.arrays import Edges, Mask
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 from graphrec.routes.similarity import by_content
 
 _LENDERS = 3
-_MOST_LENT = 0.6
-"""A newcomer gets at most this share of its lenders' standing, and an item lends at most this much in all.
-
-So a newcomer ranks below the items that it resembles, and a thousand of them do not flood the lists.
-"""
+"""One lender's edges would be a gamble, and many would blur into the category's best sellers."""
 
 
-def welcomed(weights: Weights, content: Content, new: Mask) -> Weights:
-    """The weights with no NaN."""
+def welcomed(weights: Weights, content: Content) -> Weights:
+    """The weights with no NaN, which is what the store gives for an item that the build never saw."""
+    new = np.isnan(weights.nodes["ranker_popularity"])
     nodes = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}
+    weights = replace(weights, nodes=nodes | {"ranker_new": new.astype(np.float32)})
     if not new.any():
-        return replace(weights, nodes=nodes)
-    count, stored = len(content), weights.edges["SIMILAR_TO"]
-    alike = by_content(content, np.flatnonzero(new), nodes["ranker_popularity"])
-    loans = _loans(alike, nodes["ranker_popularity"] > 0, count)
-    edges = {type: _shared(each, loans) for type, each in weights.edges.items() if type != "SIMILAR_TO"}
+        return weights
+    stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
+    alike = by_content(content, np.flatnonzero(new), popularity)
     back = Edges.of(alike.targets, alike.sources, **alike.properties)
-    fresh = [alike, back.where(~new[back.sources])]
-    parts = [_with_parts(each, [*stored.properties, *alike.properties]) for each in (stored, *fresh)]
-    return replace(
-        weights,
-        nodes={name: values + loans @ values for name, values in nodes.items()},
-        edges=edges | {"SIMILAR_TO": Edges.joined(parts)},
-    )
+    names = [*stored.properties, *alike.properties]
+    parts = [_with_parts(each, names) for each in (stored, alike, back.where(~new[back.sources]))]
+    loans = _loans(alike, popularity > 0)
+    lent = {type: _lent(each, loans) for type, each in weights.edges.items() if type != "SIMILAR_TO"}
+    return replace(weights, edges=lent | {"SIMILAR_TO": Edges.joined(parts)})
 
 
 def _with_parts(edges: Edges, names: list[str]) -> Edges:
@@ -43,25 +36,17 @@ def _with_parts(edges: Edges, names: list[str]) -> Edges:
     return replace(edges, properties={name: edges.properties.get(name, zeros) for name in names})
 
 
-def _loans(alike: Edges, taken: Mask, count: int) -> Matrix:
-    """Newcomers by lenders."""
-    zeros = np.zeros(len(alike.sources), np.float32)
-    likeness: Floats = 1 - (1 - alike.properties.get("text", zeros)) * (
-        1 - alike.properties.get("jaccard", zeros)
-    )
-    best = strongest(along(alike, likeness * taken[alike.targets], count), _LENDERS)
+def _loans(alike: Edges, taken: Mask) -> Matrix:
+    """Newcomers by lenders. Each row adds up to 1."""
+    best = strongest(along(alike, alike.properties["weight"] * taken[alike.targets], len(taken)), _LENDERS)
     best = where(best, best.data > 0)
-    loans = over(best.multiply(best).tocsr(), best.sum(axis=1))
-    return scaled(loans, columns=_MOST_LENT / np.maximum(loans.sum(axis=0), 1))
+    return over(best, best.sum(axis=1))
 
 
-def _shared(edges: Edges, loans: Matrix) -> Edges:
-    spread = eye_array(loans.shape[0], dtype=np.float32, format="csr") + loans
-    parts = {
-        name: spread @ along(edges, values, loans.shape[0]) @ spread.T
-        for name, values in edges.properties.items()
-    }
-    every = sum(parts.values(), 0 * spread)
-    every = where(every, row_of_each(every) != every.indices)
+def _lent(edges: Edges, loans: Matrix) -> Edges:
+    """With edges that leave the newcomers. None arrives at one: the scorer judges those by their content."""
+    parts = {name: loans @ along(edges, values, loans.shape[0]) for name, values in edges.properties.items()}
+    every = sum(parts.values(), 0 * loans)
     sources, targets = row_of_each(every), every.indices
-    return Edges.of(sources, targets, **{name: at(part, sources, targets) for name, part in parts.items()})
+    lent = Edges.of(sources, targets, **{name: at(part, sources, targets) for name, part in parts.items()})
+    return Edges.joined([lent, edges])

@@ -14,6 +14,17 @@ from graphrec.models.ranker.inputs import Input
 FIRST, SECOND = 64, 32
 """The rectified units in each of the two layers."""
 _INPUT = "ranker_input: "
+_UNBOUNDED = 1e30
+"""Stands for infinity, which JSON cannot hold."""
+
+
+def direct_numbers(weights: Mapping[str, float]) -> dict[str, Floats]:
+    """The stored form of inputs that have a direct weight alone, and no bounds."""
+    return {_INPUT + name: _direct_row(weight) for name, weight in weights.items()}
+
+
+def _direct_row(weight: float) -> Floats:
+    return np.array([-_UNBOUNDED, _UNBOUNDED, 0, weight, *[0] * FIRST], np.float32)
 
 
 class Scorer(NamedTuple):
@@ -34,10 +45,9 @@ class Scorer(NamedTuple):
     @classmethod
     def of(cls, numbers: Mapping[str, Floats], inputs: Sequence[Input]) -> "Scorer":
         """An input that training did not see, such as links that were loaded later, has its usual weight alone."""
-        rows = np.zeros((len(inputs), 4 + FIRST), np.float32)
-        for row, each in zip(rows, inputs, strict=True):
-            row[:4] = -np.inf, np.inf, 0, each.usual
-            row[:] = numbers.get(_INPUT + each.name, row)
+        rows = np.array(
+            [numbers.get(_INPUT + each.name, _direct_row(each.usual)) for each in inputs], np.float32
+        )
         shapes = {
             "first_biases": (FIRST,),
             "second": (FIRST, SECOND),
@@ -55,7 +65,8 @@ class Scorer(NamedTuple):
 
     def rank(self, candidates: Candidates, table: Floats, n: int) -> Ranking:
         ranking = Ranking.empty(len(candidates.starts) - 1, n)
-        _rank(self, candidates.starts, candidates.items, table, *ranking)
+        if n:
+            _rank(self, candidates.starts, candidates.items, table, *ranking)
         return ranking
 
     def shares(self, table: Floats, rest: Floats) -> Floats:

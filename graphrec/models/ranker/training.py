@@ -76,8 +76,10 @@ def with_tables(examples: Examples, table: Floats) -> Examples:
     return examples._replace(tables=tables)
 
 
-def train(examples: Examples, inputs: Sequence[Input], logged: int, people: int) -> dict[str, Floats]:
-    """The scorer's numbers. The first `logged` inputs are mostly zero."""
+def train(
+    examples: Examples, inputs: Sequence[Input], logged: int, people: int, linear: bool = False
+) -> dict[str, Floats]:
+    """The scorer's numbers. The first `logged` inputs are mostly zero. A `linear` one has only direct weights."""
     count, random = len(examples.gains), np.random.default_rng(0)
     if count < FEWEST or people < FEWEST_PEOPLE:
         return {}
@@ -91,6 +93,12 @@ def train(examples: Examples, inputs: Sequence[Input], logged: int, people: int)
         np.maximum(seen.std(axis=0), np.where(used < logged, 0.5, 0.1)).astype(np.float32),
     )
     network = _Network(len(used), usual * spreads, random)
+    if linear:
+        # No gradient reaches layers that are all zeros.
+        network.numbers[:] = 0
+    for column in (k for k, each in enumerate(inputs) if each.is_fixed and not each.is_dislike):
+        given = examples.tables[..., column] * np.float32(inputs[column].usual / _UNITS_PER_ONE)
+        examples = examples._replace(corrections=examples.corrections + given)
     tables, scales, shifts = examples.tables[..., used], 1 / (spreads * _UNITS_PER_ONE), means / spreads
     steps = max(_EPOCHS * count // _BATCH, _FEWEST_STEPS)
     optimiser = _AdamW(
@@ -109,6 +117,12 @@ def train(examples: Examples, inputs: Sequence[Input], logged: int, people: int)
     rest = network.first_biases - means @ first, network.second, network.second_biases, network.output
     scorer = Scorer(lows, highs, means, usual + network.direct / spreads, first, *rest)
     return scorer.numbers([inputs[k].name for k in used.tolist()])
+
+
+def mean_odds(examples: Examples, weights: Floats, among: float) -> float:
+    """The log of a linear scorer's mean odds over `among` items, of which all but the candidates score 0."""
+    odds = np.exp(examples.tables @ (weights / _UNITS_PER_ONE) + examples.corrections).sum(axis=1)
+    return float(np.log((odds + among - np.exp(examples.corrections).sum(axis=1)).clip(1) / among).mean())
 
 
 class _Network:
