@@ -82,20 +82,27 @@ def _by_titles(train, items, cold):
     return pd.DataFrame({"user": ids.repeat(10), "item": cold.to_numpy()[top.ravel()], "rank": ranks})
 
 
-def new_items(seed=0):
-    """A tenth of Beauty's items have no row in training. They alone are ranked, for those who took one."""
+def new_items():
+    """A tenth of Beauty's items have no row in training. They alone are ranked, for the users who took one."""
     whole = protocols.beauty()
     rows, items = pd.concat([whole.train, whole.late, whole.test]), whole.items
-    cold = items["item"].sample(frac=0.1, random_state=seed)
-    train = rows[~rows["item"].isin(cold)]
-    test = rows[rows["item"].isin(cold) & rows["user"].isin(train["user"])]
-    found = {"TF-IDF of titles": _by_titles(train, items, cold)}
-    for when, known in (("before", items), ("after", items[~items["item"].isin(cold)])):
-        with replace(whole, train=train, items=known, late=None).built() as g:
-            g.load_items(items)
-            found[f"default, loaded {when} the build"] = g.recommend_many(test["user"], allow=cold)
-    for name, each in found.items():
-        yield {"new items": name} | protocols.scored(each, test)[["hit_rate", "recall", "ndcg"]].to_dict()
+    cold = items["item"].sample(frac=0.1, random_state=0)
+    cases = {
+        "as their next item": (rows.drop(whole.test.index), whole.test),
+        "at any time": (rows, rows.drop(columns="time")),
+    }
+    for case, (past, test) in cases.items():
+        train = past[~past["item"].isin(cold)]
+        test = test[test["item"].isin(cold) & test["user"].isin(train["user"])]
+        found = {"TF-IDF of titles": _by_titles(train, items, cold)}
+        for when, known in (("before", items), ("after", items[~items["item"].isin(cold)])):
+            with replace(whole, train=train, items=known, late=None).built() as g:
+                g.load_items(items)
+                found[f"default, loaded {when} the build"] = g.recommend_many(
+                    test.drop(columns="item"), allow=cold
+                )
+        for name, each in found.items():
+            yield {"taken": case, "by": name} | protocols.scored(each, test)[["hit_rate", "ndcg"]].to_dict()
 
 
 def similar(name="ml-latest-small"):

@@ -15,7 +15,7 @@ from neo4j_server import Neo4jServer
 
 SCRATCH = tempfile.TemporaryDirectory()
 WIDE = (10_000_000, 70_000, 50_000)
-YAHOO_RATINGS, YAHOO_USERS, YAHOO_ITEMS = 263e6, 1e6, 625e3
+YAHOO_RATINGS, YAHOO_USERS = 263e6, 1e6
 WORKERS, ROUNDS = 16, 17
 
 
@@ -52,11 +52,13 @@ def yahoo():
     costs, (ratings, users, _) = run("ours", "block_costs", *files(*WIDE)), WIDE
     rows = YAHOO_RATINGS / ratings
     pairs = rows * (YAHOO_RATINGS / YAHOO_USERS) / (ratings / users)
-    # The kernel pays for co-ratings and for pairs of items, so the two growths bound its time.
-    growths = {"similarity, least": pairs, "similarity, most": (YAHOO_ITEMS / costs["items"]) ** 2}
-    for name, growth in (
-        growths | {"solve, all rounds": rows * ROUNDS, "sequence, three passes": rows * 3}
-    ).items():
+    # Each route is learned twice. Audiences for `similar` cost as much again as co-occurrence.
+    growths = {
+        "co-occurrence, four passes": pairs * 4,
+        "solve, all rounds": rows * ROUNDS,
+        "sequence, two passes": rows * 2,
+    }
+    for name, growth in growths.items():
         measured = costs[name.partition(",")[0]]
         yield {
             "Work": name,

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from graphrec.web.data import Sessions, Site
 
-from graphrec.compute.kernels import empty_lists
-from graphrec.data.arrays import Mask, Ranking, offsets
+from graphrec.data.arrays import offsets
+from graphrec.data.query import Ranking
 
 
 @dataclass(frozen=True)
@@ -32,19 +31,19 @@ UNTIMED_DAYS = 150
 
 
 class Vstan:
-    def __init__(self, sessions: Sessions, site: Site, settings: VstanSettings = FOR_HIT_RATE) -> None:
+    def __init__(self, sessions, count, settings=FOR_HIT_RATE):
         pages, owners = np.divmod(
-            np.unique(sessions.pages * np.int64(len(sessions)) + sessions.sessions), len(sessions)
+            np.unique(sessions.items * np.int64(len(sessions)) + sessions.people), len(sessions)
         )
         days = sessions.times[sessions.starts[1:] - 1] / 86400
         if np.isnan(days).any():
             days = np.linspace(0, UNTIMED_DAYS, len(sessions))
         freshness = np.exp((days - days.max()) / settings.age_decay_days)
-        idf = np.log(len(sessions) / np.bincount(sessions.pages, minlength=len(site)).clip(1))
+        idf = np.log(len(sessions) / np.bincount(sessions.items, minlength=count).clip(1))
         self._arguments = (
             sessions.starts,
-            sessions.pages,
-            offsets(pages, len(site)),
+            sessions.items,
+            offsets(pages, count),
             owners.astype(np.int32),
             freshness / np.sqrt(np.bincount(owners, minlength=len(sessions)).clip(1)),
             1 + settings.idf_weight * idf,
@@ -55,17 +54,15 @@ class Vstan:
             settings.match_decay,
             # Working space, reused so that a query allocates nothing as large as the data. One thread only.
             np.zeros(len(sessions)),
-            np.zeros(len(site), np.int32),
-            np.zeros(len(site)),
-            np.zeros(len(site), np.bool_),
+            np.zeros(count, np.int32),
+            np.zeros(count),
+            np.zeros(count, np.bool_),
         )
 
-    def rank(self, visits: Sessions, allowed: Mask, n: int, repeats: bool) -> Ranking:
-        picks, scores = empty_lists(len(visits), n)
-        for at in range(len(visits)):
-            visit = visits.pages[visits.starts[at] : visits.starts[at + 1]]
-            _query(visit, allowed, repeats, picks[at], scores[at], *self._arguments)
-        return Ranking(picks, scores)
+    def rank(self, visit, allowed, n, repeats):
+        ranking = Ranking.empty(1, n)
+        _query(visit, allowed, repeats, ranking.picks[0], ranking.scores[0], *self._arguments)
+        return ranking
 
 
 @numba.njit(cache=True)

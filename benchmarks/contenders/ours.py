@@ -12,21 +12,24 @@ import sets
 
 import graphrec
 from graphrec.compute.blocks import one_blas_thread
+from graphrec.data.arrays import offsets
+from graphrec.data.interactions import Interactions
+
+
+def as_interactions(rows, items):
+    """Rows that are grouped by user, with each one's place in the catalogue."""
+    starts = offsets(pd.factorize(rows["user"])[0], 0)
+    ratings, times = rows["rating"].to_numpy(np.float32), rows["time"].to_numpy(float)
+    return Interactions.plain(starts, items.astype(np.int32), ratings, times)
 
 
 def similarity(path):
-    from graphrec.ratings.data import Histories
-
     from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
-    from graphrec.data.arrays import offsets
 
-    rows = pd.read_parquet(path)
-    users, items = pd.factorize(rows["user"])[0], pd.factorize(rows["item"])[0].astype(np.int32)
-    order, count = np.argsort(users, kind="stable"), items.max() + 1
-    histories = Histories(
-        offsets(users, 0), items[order], rows["rating"].to_numpy(np.float32)[order], np.zeros(0)
-    )
-    return measure.median(lambda: most_similar(centre(histories, deviations(histories), count), 100))
+    rows = pd.read_parquet(path).sort_values("user", kind="stable")
+    items, ids = pd.factorize(rows["item"])
+    rated = as_interactions(rows, items)
+    return measure.median(lambda: most_similar(centre(rated, deviations(rated), len(ids)), 100))
 
 
 def load(path, address):
@@ -87,38 +90,33 @@ def folds(sweep=""):
 
     def evaluate():
         # Forgetting Cypher's answers makes each run ask again. The ratings stay in memory, as Surprise's do.
-        g._facts._parts.pop("structure", None)
+        g._facts._parts.pop(("catalogue", "Item"), None)
         g.evaluate("ratings", "htcf", test=tests, **grid)
 
     return measure.median(evaluate, 1 if sweep else 5, warm=False)
 
 
 def next_page(contender):
-    from graphrec.recommend.current import page_side
-    from graphrec.web.data import Sessions
     from vstan import Vstan
+
+    from graphrec.recommend.question import Asker
+    from graphrec.recommend.sides import recommender
 
     g = graphrec.open()
     g.load_events(sets.DATA / "diginetica/train.csv.gz")
     visits = [seen for seen, _ in sets.next_clicks("diginetica")[::10]]
-    if contender == "vstan":
-        model = Vstan(g._facts.traffic.sessions, g._facts.traffic.site())
-    else:
-        g.build()
-        model = page_side(g._facts).model
-    pages = g._facts.pages
+    pages = g._facts.catalogue("Page")
     allowed = np.ones(len(pages), bool)
-    arrays = [
-        Sessions(np.array([0, len(seen)]), pages.of(seen), np.full(len(seen), np.nan)) for seen in visits
-    ]
-    through_api = (
-        measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), visits)
-        if contender != "vstan"
-        else {}
-    )
-    return measure.latencies(lambda visit: model.rank(visit, allowed, 20, True), arrays) | {
-        "api": through_api
-    }
+    if contender == "vstan":
+        model = Vstan(g._facts.people("Page").rows.by_session(), len(pages))
+        return measure.latencies(
+            lambda seen: model.rank(seen, allowed, 20, True), list(map(pages.of, visits))
+        )
+    g.build()
+    side = recommender(g._facts, "Page")
+    queries = [side.query(Asker.of(None, None, seen, None), True, np.nan) for seen in visits]
+    api = measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), visits)
+    return measure.latencies(lambda query: side.ranker.rank(query, allowed, 20), queries) | {"api": api}
 
 
 def parse(path):
@@ -188,50 +186,47 @@ def stages(path, items, address):
 
 
 def arrays(path, items):
-    from graphrec.ratings.data import Histories
-
-    from graphrec.data.arrays import offsets
+    from graphrec.data.dataset import Dataset
 
     g, rows = graphrec.open(), pd.read_parquet(path, read_dictionary=["user", "item"])
     g.load_items(items, categories="genres", attributes=["year"])
-    taken = g._facts.items.of(rows["item"].cat.categories)[rows["item"].cat.codes]
-    starts = offsets(pd.factorize(rows["user"])[0], 0)
-    return Histories(
-        starts, taken, rows["rating"].to_numpy(np.float32), rows["time"].to_numpy()
-    ), g._facts.structure
+    catalogue = g._facts.catalogue("Item")
+    taken = catalogue.of(rows["item"].cat.categories)[rows["item"].cat.codes]
+    return g, Dataset.of(catalogue, as_interactions(rows, taken))
 
 
 def models_alone(path, items):
     """The default models on arrays, with only the catalogue in a database."""
-    from graphrec.models import JOINT, WALK
+    from graphrec.models import METHODS
 
-    histories, structure = arrays(path, items)
+    (_, data), method = arrays(path, items), METHODS["default"]
     return {
-        each.name: measure.seconds(lambda each=each: each.fit(histories, structure, each.settings({})))
-        for each in (JOINT, WALK)
+        kind.name: measure.seconds(lambda kind=kind: kind.fit(data, kind.Settings()))
+        for kind in (method.predictor, method.ranker)
     }
 
 
 def block_costs(path, items):
     """One core's seconds for the work that a cluster shares out."""
-    from graphrec.ratings.sequence_edges import sequence_edges
-
-    from graphrec.compute.adjusted_cosine import centre, deviations, most_similar
     from graphrec.models.ratings.process import Covariance
+    from graphrec.routes.cooccurrence import together
+    from graphrec.routes.past import Past
+    from graphrec.routes.sequence import following
 
     os.environ["GRAPHREC_THREADS"] = "1"
-    histories, structure = arrays(path, items)
-    count, centred = structure.item_count, centre(histories, deviations(histories), structure.item_count)
+    _, data = arrays(path, items)
+    rows, count = data.interactions, len(data.catalogue)
+    ones = np.ones(len(rows.items), np.float32)
+    audiences = Past(None, rows, ones, ones, ones > 0, ones, np.zeros(count), True).audiences
     table = np.random.default_rng(0).normal(0, 0.1, (count, 48)).astype(np.float32)
     model = Covariance(table, np.zeros((48, 47), np.float32), np.full(4, 0.03), 0.5)
     with one_blas_thread():
         works = {
-            "similarity": lambda: most_similar(centred, 100),
-            "solve": lambda: model.solved(histories, learn=True),
-            "sequence": lambda: sequence_edges(histories, count, 50),
+            "co-occurrence": lambda: together(audiences, 24, "Co-occurrence"),
+            "solve": lambda: model.solved(rows, learn=True),
+            "sequence": lambda: following(rows, ones, count, 24),
         }
-        costs = {name: measure.median(work, 1)["seconds"] for name, work in works.items()}
-    return costs | {"pairs": float((np.diff(histories.starts) ** 2).sum() / 2), "items": count}
+        return {name: measure.median(work, 1)["seconds"] for name, work in works.items()}
 
 
 def serve(address, port):
