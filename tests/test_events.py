@@ -312,3 +312,25 @@ def test_the_two_layer_graph_of_items_sees_a_new_session_at_once(g):
     before = g.recommend(session=["a"], mode="collaborative")
     g.load_events(table("session item", *((k, item) for k in (4, 5, 6) for item in "ac")))
     assert (before[0].id, g.recommend(session=["a"], mode="collaborative")[0].id) == ("b", "c")
+
+
+@pytest.mark.parametrize(
+    ("typed", "other", "decimal", "meant"),
+    [
+        ("1\N{NO-BREAK SPACE}200", "6", None, 1200),
+        ("1.200", "6", ",", 1200),
+        ("1.200", "6", ".", 1.2),
+        ("1.200", "0.5", None, 1.2),
+        ("1.200", "6", None, None),
+        ("1,200", "6", None, None),
+    ],
+)
+def test_a_quantity_with_a_mark_for_thousands_is_read_or_refused(tmp_path, typed, other, decimal, meant):
+    (path := tmp_path / "orders.csv").write_text(f"order;item;quantity\n1;a;{typed}\n1;b;{other}\n")
+    with graphrec.open() as g:
+        if meant is None:
+            with pytest.raises(graphrec.InputError, match="decimal"):
+                g.load_events(path)
+        else:
+            g.load_events(path, decimal=decimal)
+            assert rows(g, LINES)[0][3] == meant

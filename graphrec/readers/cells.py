@@ -20,6 +20,8 @@ type Mask = NDArray[np.bool_]
 
 _PLAIN_ID = r"^[0-9A-Za-z_/:@%-]{1,100}$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_POINTED = r"^\s*-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*$"
+_SPACED = r"^-?[1-9]\d{0,2}(\p{Zs}\d{3})+([.,]\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 
 
@@ -125,15 +127,28 @@ def to_numbers(column: Column, decimal: str | None = None) -> Floats:
     """Finite numbers. Unless `decimal` decides, a comma is a decimal mark where it cannot mark thousands."""
     try:
         if decimal == "," and is_text(column):
+            column = pc.if_else(matches(column, _POINTED), pc.replace_substring(column, ".", ""), column)
             column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
         values = np.asarray(pc.cast(column, pa.float64(), safe=False))
     except pa.ArrowException:
         if not is_text(column):
             return np.full(len(column), np.nan)
         text = pc.replace_substring(pc.utf8_trim_whitespace(column), "\N{MINUS SIGN}", "-")
+        text = pc.if_else(matches(text, _SPACED), pc.replace_substring_regex(text, r"\p{Zs}", ""), text)
         if decimal == ".":
             text = pc.if_else(matches(text, _THOUSANDS), pc.replace_substring(text, ",", ""), text)
         elif pc.any(pc.match_substring(text, ",")).as_py():
             text = pc.if_else(matches(text, _THOUSANDS), None, pc.replace_substring(text, ",", "."))
         values = np.asarray(pc.if_else(matches(text, _NUMBER), text, None).cast(pa.float64()))
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def to_counts(column: Column, decimal: str | None = None) -> Floats:
+    """As `to_numbers`. But "1.200" among whole numbers may be 1200, and is left unread unless `decimal` decides."""
+    values = to_numbers(column, decimal)
+    if decimal or not is_text(column):
+        return values
+    doubtful = matches(column, _POINTED)
+    others = ~doubtful & ~np.isnan(values)
+    whole = others.any() and not (others & matches(column, "[.,]")).any()
+    return np.where(doubtful & whole, np.nan, values)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from graphrec import limits
 from graphrec.data.ids import as_id, as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import Floats, Mask, blank, is_text, to_numbers
+from graphrec.readers.cells import Floats, Mask, blank, is_text, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
 from graphrec.readers.options import TableOptions, option
@@ -123,7 +123,7 @@ def _amounts(table: Table, role: str) -> Floats:
     column = table.cells.column(table.roles[role])
     if is_text(column):
         column = pc.replace_substring_regex(column, _CURRENCY, "")
-    amounts = to_numbers(column, table.options.decimal)
+    amounts = (to_counts if role == "stock" else to_numbers)(column, table.options.decimal)
     for row in np.flatnonzero(np.isnan(amounts) & ~blank(column)).tolist():
         text = str(column[row].as_py())
         amounts[row] = _IN_STOCK.get(header_key(text), np.nan) if role == "stock" else np.nan
@@ -131,7 +131,7 @@ def _amounts(table: Table, role: str) -> Floats:
             amounts[row] = float(re.sub(r"[.,](?=.*[.,])", "", text).replace(",", "."))
     if len(unread := np.flatnonzero(np.isnan(amounts) & ~blank(column))):
         example = str(column[int(unread[0])].as_py())[:40]
-        hint = f"; {option('decimal')} may settle it" if "," in example else ""
+        hint = f"; {option('decimal')} may settle it" if re.search(r"\d[.,]\d", example) else ""
         table.notes.append(
             f"{role} is unknown in {len(unread):,} rows, where it is no number, such as {example!r}{hint}"
         )

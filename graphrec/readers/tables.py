@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_ids, to_numbers
+from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_counts, to_ids, to_numbers
 from graphrec.readers.clean import Tally
 from graphrec.readers.columns import Layout, find_roles
 from graphrec.readers.formats import read_file, read_frame
@@ -85,7 +85,7 @@ class Table:
 
     def numbers(self, role: str, *, required: bool | Mask, unless: Mask | bool = False) -> Floats:
         """The rows in `unless` may hold anything, and are NaN."""
-        convert = partial(to_numbers, decimal=self.options.decimal)
+        convert = partial(to_counts if role == "quantity" else to_numbers, decimal=self.options.decimal)
         return self._floats(role, required, convert, _not_a_number, unless)
 
     def times(self, *, required: bool) -> Floats:

@@ -14,9 +14,9 @@ from graphrec.readers.events import read_events, read_ratings
 from graphrec.readers.options import TableOptions
 
 CLEAN = [
-    ["1", "007", 4.5, 1_700_000_000],
+    ["ann", "007", 4.5, 1_700_000_000],
     ["NA", "9007199254740993123", 0, 1_700_086_400],
-    ["2", "null", -1, 1_700_000_060],
+    ["bo", "null", -1, 1_700_000_060],
 ]
 FRAME = table("user item rating time", *CLEAN)
 CSV = FRAME.to_csv(index=False)
