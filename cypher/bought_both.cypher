@@ -4,9 +4,13 @@
 UNWIND [$first, $second] AS id
 MATCH (:GraphrecItem {id: id})<-[line:BOUGHT|RETURNED|CANCELLED]-(holder)
 MATCH (holder)<-[:STARTED*0..1]-(user:GraphrecUser)
-WITH user.id AS user, id, coalesce(line.time, CASE type(line) WHEN 'BOUGHT' THEN -1e18 ELSE 1e18 END) AS time,
-     coalesce(line.quantity, 1) * CASE type(line) WHEN 'BOUGHT' THEN 1 ELSE -1 END AS change
-WITH user, id, collect([time, change]) AS lines, collect(DISTINCT time) AS times
+WITH user.id AS user, id, holder.id AS holder,
+     collect([coalesce(line.time, CASE type(line) WHEN 'BOUGHT' THEN -1e18 ELSE 1e18 END),
+              coalesce(line.quantity, 1) * CASE type(line) WHEN 'BOUGHT' THEN 1 ELSE -1 END]) AS own,
+     sum(CASE WHEN type(line) = 'CANCELLED' AND holder.`order` IS NOT NULL THEN 1 ELSE 0 END) AS cancelled
+WHERE cancelled = 0
+UNWIND own AS line
+WITH user, id, collect(line) AS lines, collect(DISTINCT line[0]) AS times
 UNWIND times AS since
 UNWIND lines AS line
 WITH user, id, since, sum(CASE WHEN line[0] >= since THEN line[1] ELSE 0 END) AS kept

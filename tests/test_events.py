@@ -334,3 +334,66 @@ def test_a_quantity_with_a_mark_for_thousands_is_read_or_refused(tmp_path, typed
         else:
             g.load_events(path, decimal=decimal)
             assert rows(g, LINES)[0][3] == meant
+
+
+def test_a_status_on_an_orders_first_line_holds_for_all_its_lines(g):
+    lines = [(1, "a", "refunded"), (1, "b", None), (2, "c", "paid"), (2, "d", None), (3, "e", "wc-refunded")]
+    g.load_events(table("order item status", *lines).assign(user="ann"))
+    assert history(g, "ann") == [("purchase", "c"), ("purchase", "d")]
+
+
+def test_an_order_that_two_sources_date_differently_is_one_order(g):
+    order = table("user order item quantity", (7, 1, "a", 2), (7, 1, "b", 1))
+    g.load_events(order)
+    assert counts(g.load_events(order.assign(time=T))) == (0, 2, 0, 0)
+    assert counts(g.load_events(order.assign(time=T + 3))) == (0, 0, 2, 0)
+    assert rows(g, "MATCH ()-[e:BOUGHT]->() RETURN e.time") == [(T,), (T,)]
+    g.load_events(order.assign(time=T + 3, quantity=5))
+    g.load_events(order.assign(time=T, status="cancelled"))
+    assert history(g, "7") == []
+    assert rows(g, "bought_both", first="a", second="b") == [(0,)]
+
+
+def test_the_report_tells_of_an_order_that_comes_under_two_users(g):
+    assert not g.load_events(table("user order item", ("ann", 1, "a"))).notes
+    assert "such as '1'" in g.load_events(table("user order item", ("U77", 1, "a"))).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("orders", "status", "guests"),
+    [(2, "wc-completed", 2), (2, "paid", 0), (19, "paid", 0), (20, "paid", 20)],
+)
+def test_customer_zero_is_a_guest_where_a_shop_means_that(orders, status, guests):
+    lines = table("customer_id order_id sku", (5, "x", "a"), *((0, k, "a") for k in range(orders)))
+    with graphrec.open() as g:
+        assert g.load_events(lines.assign(status=status)).guests == guests
+
+
+def test_an_order_that_is_not_set_leaves_a_view_in_its_session(g):
+    columns = "ga_session_id item_id event_name transaction_id"
+    g.load_events(table(columns, (1, "a", "view_item", "(not set)"), (2, "b", "view_item", "(not set)")))
+    assert rows(g, LINES) == [("1", "VISITED", "a", None), ("2", "VISITED", "b", None)]
+
+
+def test_a_column_of_addresses_is_offered_and_not_taken():
+    lines = table("Email order_id sku", ("ann@example.com", 1, "a"))
+    with graphrec.open() as g:
+        assert "user=Email" in g.load_events(lines).notes[0]
+        assert g.info()["users"] == 0
+        g.load_events(lines, columns={"user": "Email"})
+        assert history(g, "ann@example.com") == [("purchase", "a")]
+
+
+def test_a_live_visit_outweighs_a_customers_past_where_visits_lead_to_orders():
+    """Each person keeps to one of ten ranges, but in a third of their visits browses and buys in another."""
+    random, events = np.random.default_rng(0), []
+    for visit in range(4000):
+        user, moment = visit % 800, T + visit * 3600
+        own = (user if random.random() < 0.67 else random.integers(10)) % 10 + 10 * random.permutation(20)
+        events += [(user, visit, None, own[k], "view", moment + 30 * k) for k in range(3)]
+        events += [(user, visit, f"o{visit}", own[3], "purchase", moment + 200)]
+    with graphrec.open() as g:
+        g.load_events(table("user session order item event time", *events))
+        g.build()
+        found = [each.id for user in range(0, 200, 10) for each in g.recommend(user, session=[11, 21, 31])]
+    assert np.mean([int(id) % 10 == 1 for id in found]) > 0.9

@@ -173,3 +173,14 @@ def test_a_return_of_something_bought_before_the_data_begins_lowers_no_count(g):
     g.build()
     assert g.recommend("c")[0].reasons[0].support == 2
     assert rows(g, "bought_both", first="x", second="y") == [(2,)]
+
+
+def test_a_likeness_of_titles_names_a_word_that_means_something():
+    titles = ["Jack's chowder", "Grandma's spread", "The lamp", "The spade", "Clam chowder"]
+    with graphrec.open() as g:
+        g.load_items(table("item title", *enumerate(titles)))
+        g.load_events(table("user item", (1, 0), (1, 2)))
+        g.build()
+        said = {each.id: each.reasons[0] for each in g.recommend(1)}
+    assert said.pop("4") == """its title shares "chowder" with Jack's chowder, which you chose"""
+    assert not [reason for reason in said.values() if "title" in reason or "wording" in reason]

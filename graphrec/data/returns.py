@@ -14,8 +14,8 @@ def kept_purchases(rows: Interactions, quantities: Floats) -> Mask:
     """The rows that are left once returns, cancellations and all that they wholly undo are taken out.
 
     A return undoes the person's purchases of that item: those of its own order first, and then the latest that
-    are not after it. A cancellation in an order reaches no other order. With no quantity, either undoes one
-    whole line, or all of its own order's.
+    are not after it. With no quantity, it undoes one whole line, or all of its own order's. A cancellation
+    in an order undoes all that order's lines of the item, and reaches no other.
     """
     undoes = (rows.events == Event.RETURN) | (rows.events == Event.CANCEL)
     bought = (rows.events == Event.PURCHASE) | (rows.events == Event.CHOOSE)
@@ -26,8 +26,8 @@ def kept_purchases(rows: Interactions, quantities: Floats) -> Mask:
         # Lines that are otherwise alike go by quantity, so that the order in which they were stored is no matter.
         some = some[np.lexsort((quantities[some], rows.steps[some], pairs[some]))]
         orders = np.where(rows.in_order, rows.sessions, -1)[some]
-        amounts = np.where(undoes[some], -quantities[some], left[some])
         confined = (rows.events[some] == Event.CANCEL) & (orders >= 0)
+        amounts = np.where(confined, np.nan, np.where(undoes[some], -quantities[some], left[some]))
         starts = np.append(np.flatnonzero(np.diff(pairs[some], prepend=-1)), len(some))
         _undo(starts, undoes[some], confined, orders, rows.times[some], amounts)
         left[some] = amounts

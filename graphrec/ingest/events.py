@@ -13,7 +13,7 @@ from graphrec.ingest.stored import as_edges, note_latest
 from graphrec.ingest.users import UserEvents
 from graphrec.readers.clean import Events
 from graphrec.readers.entries import merged
-from graphrec.store.schema import SESSION_EVENTS
+from graphrec.store.schema import SESSION_EVENTS, order_node
 from graphrec.store.store import Store
 
 _SAMPLED_IDS = 200
@@ -51,8 +51,19 @@ def load_events(
     return replace(
         LoadReport.of(what, events.tally, counts, dry_run, skipped),
         events={} if set(kinds.index) <= {"rate", "choose"} else {str(k): int(n) for k, n in kinds.items()},
+        notes=(*events.tally.notes, *_shared_ids(edges)),
         guests=int(edges["user"].isna().sum()) if "user" in events.tally.columns else 0,
     )
+
+
+def _shared_ids(edges: pd.DataFrame) -> list[str]:
+    orders = edges.dropna(subset="order").drop_duplicates("source")
+    apart = orders[orders["source"] != order_node("") + orders["order"]]
+    return [
+        f"{len(apart):,} orders, such as {order!r}, have an id that another user's order has too, and count apart; "
+        "if they are the same orders, give each customer one id in all tables"
+        for order in apart["order"].sort_values()[:1]
+    ]
 
 
 def _refuse_stored_pages(store: Store, ids: pd.Series, column: str) -> None:

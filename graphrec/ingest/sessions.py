@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
 from graphrec.ingest.stored import Difference, add_events, beyond, carried_forward, pairs, stored_edges
 from graphrec.ingest.views import FACTS, differing, stored_views, write_views
@@ -76,7 +77,7 @@ class SessionEvents:
         before = stored_edges(
             store, self._others.only(*EVENT_FACTS), sorted({*known} & {*lines["source"].unique()})
         )
-        fresh, self._emptied = beyond(lines, before, _SAME_EVENT), []
+        fresh, self._emptied = _new_lines(lines, before)
         if existing == "replace":
             changed = {*lines.loc[fresh, "source"], *before.loc[beyond(before, lines, _SAME_EVENT), "source"]}
             self._emptied = sorted(changed & {*before["source"]})
@@ -105,6 +106,24 @@ class SessionEvents:
             store.touch(self._others.key)
             store.connection.write([deleting_edges(self._others, self._emptied[some])])
         add_events(store, self._others, self._lines)
+
+
+def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[str]]:
+    """The lines to write, and the orders whose stored lines they replace.
+
+    Two sources may give one order slightly different times, or one of them none. Its purchases are still the
+    same. An order that is stored with no time gains one, if all its lines are given again.
+    """
+    fresh = beyond(lines, before, _SAME_EVENT)
+    if before.empty or not (bought := fresh & (lines["type"] == "BOUGHT") & lines["order"].notna()).any():
+        return fresh, []
+    timeless = [name for name in _SAME_EVENT if name != "time"]
+    fresh[bought] = beyond(lines[bought], before[beyond(before, lines, _SAME_EVENT)], timeless)
+    dated = {*lines.loc[bought & lines["time"].notna(), "source"]} & {
+        *before.loc[before["time"].isna(), "source"]
+    }
+    dated -= {*before.loc[beyond(before, lines, timeless), "source"]}
+    return fresh | lines["source"].isin(dated).to_numpy(), sorted(dated)
 
 
 def _refuse_long(sessions: pd.Series) -> None:

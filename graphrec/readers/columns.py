@@ -22,15 +22,19 @@ _SKU = rf"({_ITEM}|variant)sku"
 _URL = r"(page)?(url|uri|path)|page(id)?"
 _TITLE, _DESCRIPTION = rf"({_ITEM}|page)?title", rf"({_ITEM})?description"
 _NAMES = {
-    "user": ("(user|customer|member|visitor|reviewer|client)(id|no|number|key)?|uid", "username|profilename"),
+    "user": (
+        "(user|customer|customeruser|member|visitor|reviewer|client)(id|no|number|key)?|uid",
+        "username|profilename",
+    ),
     "item": (_ITEM_ID, _SKU, "id"),
     "rating": ("(user|book|movie|item|review|star)?(ratings?|score)|stars|overall",),
     "time": (
         "(unix|event|rating|review|unixreview|order|invoice|purchase)?(time|timestamp|date|datetime)(ms|utc)?"
         "|ts|(created|rated|viewed)(at|on)",
         "(transaction|sale|action)(time|timestamp|date|datetime)|(ordered|purchased|placed|occurred)(at|on)",
+        "datecreated",
     ),
-    "session": ("(session|visit)(id|key)?|sid|usersession",),
+    "session": ("(ga)?(session|visit)(id|key)?|sid|usersession",),
     "order": (
         "order(id|key|ref)",
         "(order|invoice|transaction|receipt)(id|no|number)|invoice",
@@ -45,7 +49,7 @@ _NAMES = {
     "page": (_URL,),
     "url": (_URL, f"id|{_ITEM_ID}"),
     "title": (_TITLE, rf"({_ITEM}|page)?name"),
-    "categories": ("categories|category|genres?",),
+    "categories": ("categories|category|genres?", "(product|item)?category(name|path)?|producttype"),
     "text": ("text|content|body", _DESCRIPTION),
     "links": ("(out)?links",),
     "size": ("size|bytes",),
@@ -53,7 +57,10 @@ _NAMES = {
     "parent": ("parent(category|genre)?(id)?",),
     "brand": ("brand(name)?", "manufacturer|vendor"),
     "price": (rf"({_ITEM}|unit|variant)?price", "(regular|list|retail)price"),
-    "stock": ("(units|quantity|qty)?(in)?stock(level|quantity|qty)?|inventory(quantity|qty)?",),
+    "stock": (
+        "(units|quantity|qty)?(in)?stock(level|quantity|qty)?|inventory(quantity|qty)?",
+        "availability",
+    ),
     "image": (rf"({_ITEM})?(image|picture|photo)(url|link|src)?", "thumbnail(url)?"),
 }
 """For each role, patterns for its header in lower case without punctuation. The first that is found wins."""

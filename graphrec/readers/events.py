@@ -15,7 +15,7 @@ from graphrec.errors import InputError
 from graphrec.readers.cells import Cells, Floats, Mask, blank, is_text, to_numbers
 from graphrec.readers.clean import Events
 from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, header_key
-from graphrec.readers.options import TableOptions
+from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
 
 _OF_ORDERS = ("order", "event", "quantity", "status")
@@ -28,10 +28,13 @@ _EVENTS = Layout(
     least=2,
 )
 
-_ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>")
+_ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>", "(not set)")
 _ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
 _MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
-_CALLED_OFF = r"cancel|void|^(?:fully)?refunded$|failed|declined|^returned$"
+_CALLED_OFF = r"cancel|void|^(?:wc|fully)?(?:refunded|returned)$|failed|declined"
+_PERSONAL = "(customer|billing|buyer|user)?e?mail(address)?"
+_CROWD_OF_ORDERS, _CROWD_TIMES = 20, 3
+"""Customer 0 stands for all guests if it has this many orders, and this many times as many as any other."""
 _LIKED = dict.fromkeys(("true", "yes", "1"), "like") | dict.fromkeys(("false", "no", "0"), "dislike")
 
 
@@ -96,13 +99,22 @@ def _of_orders_alone(roles: dict[str, int], options: TableOptions) -> dict[str, 
 def _read(table: Table, times_needed: bool) -> Events:
     side = "Item" if "item" in table.roles else "Page"
     frame = pd.DataFrame({role: _who(table, role) for role in ("user", "session", "order")})
+    statuses = _statuses(table, frame["order"])
+    if _zero_means_guest(frame, statuses):
+        frame["user"] = frame["user"].mask(frame["user"] == "0")
+        table.notes.append("0 taken to mean no user")
     frame["id"] = pd.Series(table.ids(side.lower()), dtype="str")
     frame["time"] = table.times(required=times_needed)
     if "user" not in table.roles:
         role = "session" if "session" in table.roles else "order"
-        table.reject(
-            np.asarray(frame[["session", "order"]].isna().all(axis=1)), f"no {role}", lambda _: f"no {role}"
-        )
+        header, unnamed = table.cells.header or [], np.asarray(frame[["session", "order"]].isna().all(axis=1))
+        where = f" in the column {header[table.roles[role]]!r}" if header else ""
+        table.reject(unnamed, f"no {role}", lambda _: f"no {role}{where}")
+        # An address is personal data, so it is stored only on request.
+        for name in (name for name in header if re.fullmatch(_PERSONAL, header_key(name))):
+            table.notes.append(
+                f"all rows are guests'; to tell people apart, set user={name} in {option('columns')}"
+            )
     events, quantities = _named_events(table), table.numbers("quantity", required=False)
     frame["rating"] = ratings = _ratings(table, required=not times_needed and "event" not in table.roles)
     usual = np.where(frame["order"].notna() | ~np.isnan(quantities), Event.PURCHASE.word, Event.CHOOSE.word)
@@ -113,7 +125,7 @@ def _read(table: Table, times_needed: bool) -> Events:
         ~np.isnan(ratings), Event.RATE.word
     )
     bought = np.asarray(events == Event.PURCHASE.word)
-    events = events.mask(bought & _called_off(table), Event.CANCEL.word)
+    events = events.mask(bought & _called_off(statuses), Event.CANCEL.word)
     frame["event"] = events.mask(bought & (quantities < 0), Event.RETURN.word)
     frame["quantity"] = np.where(np.isnan(ratings), np.abs(quantities), np.nan)
     frame["title"] = _texts(table, "title", limits.ID_BYTES)
@@ -164,8 +176,25 @@ def _named_events(table: Table) -> pd.Series:
     return typed.map(names).astype("str") if names else typed
 
 
-def _called_off(table: Table) -> Mask:
+def _statuses(table: Table, orders: pd.Series) -> pd.Series:
+    """Some exports give an order's status on its first line alone, so a sole one holds for all its lines."""
     statuses = _texts(table, "status", limits.EVENT_CHARACTERS)
+    if not (given := statuses.notna() & orders.notna()).any() or given.all():
+        return statuses
+    sole = statuses[given].groupby(orders[given]).agg(["first", "size"]).query("size == 1")["first"]
+    return statuses.fillna(orders.map(sole).astype("str"))
+
+
+def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:
+    """WooCommerce, whose statuses start with "wc-", and other shops give every guest's order the customer 0."""
+    if not (frame["user"].eq("0") & frame["order"].notna()).any():
+        return False
+    orders = frame[["user", "order"]].dropna().drop_duplicates()["user"].value_counts()
+    crowd = orders["0"] >= max(_CROWD_OF_ORDERS, _CROWD_TIMES * orders.drop("0").to_numpy().max(initial=0))
+    return bool(crowd or statuses.str.startswith("wc-").any())
+
+
+def _called_off(statuses: pd.Series) -> Mask:
     off = [text for text in statuses.dropna().unique() if re.search(_CALLED_OFF, header_key(text))]
     return np.asarray(statuses.isin(off))
 

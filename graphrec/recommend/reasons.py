@@ -15,6 +15,7 @@ from graphrec.data.query import Contribution
 from graphrec.data.target import Target
 from graphrec.recommend.results import Reason, Reasons
 from graphrec.recommend.support import Support, Unit
+from graphrec.routes.content import words
 
 SHOWN = 3
 _TRIED = 6
@@ -23,6 +24,28 @@ _FEWEST = 2
 """A count of one would be a coincidence, and would tell of one other person's history."""
 _SLIGHT = 0.1
 """A contribution below this share of the largest is not worth a sentence."""
+_SLIGHT_WORDS = frozenset(
+    [
+        "the",
+        "and",
+        "for",
+        "with",
+        "from",
+        "your",
+        "you",
+        "this",
+        "that",
+        "how",
+        "der",
+        "die",
+        "das",
+        "und",
+        "les",
+        "des",
+        "del",
+        "con",
+    ]
+)
 _BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
 _OF_RATINGS = {
     "average": "the average rating",
@@ -121,7 +144,7 @@ class Wording:
         rated = np.flatnonzero(self._history.events == Event.RATE)
         rows = dict(zip(self._history.items[rated].tolist(), rated.tolist(), strict=True))
 
-        def words(term: Contribution) -> str:
+        def sentence(term: Contribution) -> str:
             if term.via < 0:
                 return _OF_RATINGS[term.kind]
             name = "it" if term.via == item else self._title(term.via) or "another item"
@@ -130,7 +153,7 @@ class Wording:
 
         fair = (term for term in terms if term.via < 0 or term.amount < 0 or term.via in self._own)
         return tuple(
-            self._reason(words(t), t) for t in sorted(fair, key=lambda term: -abs(term.amount))[:SHOWN]
+            self._reason(sentence(t), t) for t in sorted(fair, key=lambda term: -abs(term.amount))[:SHOWN]
         )
 
     def _reason(self, text: str, term: Contribution, support: int | None = None) -> Reason:
@@ -219,9 +242,24 @@ class Wording:
         name = self._name(term.via, yours=True)
         if term.kind != "text" and (shared := self._in_common(item, term.via)):
             return self._reason(f"it is like {name}: {shared}", term)
-        if term.kind == "text":
+        if term.kind != "text":
+            return None
+        if word := self._shared_word(item, term.via):
+            return self._reason(f'its title shares "{word}" with {name}', term)
+        # Products' descriptions share much boilerplate, but what a page says is its subject.
+        if (
+            self._catalogue.label == "Page"
+            and self._catalogue.texts[item]
+            and self._catalogue.texts[term.via]
+        ):
             return self._reason(f"its wording resembles that of {name}", term)
-        return None
+        return self._by_content(item, term._replace(kind="structure"))
+
+    def _shared_word(self, a: int, b: int) -> str:
+        """The longest word of both titles, unless it is too slight to mean much."""
+        first, second = ({*words(self._catalogue.titles[entry] or "")} for entry in (a, b))
+        shared = (word for word in first & second - _SLIGHT_WORDS if len(word) > 2 and word.isalpha())
+        return max(sorted(shared), key=len, default="")
 
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""

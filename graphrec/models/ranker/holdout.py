@@ -69,7 +69,10 @@ class Holdout:
         self._rows, self._judged, self._clock, self._ordered = rows, judged, clock, ordered
         self._places = np.arange(len(rows.items))
         self._begins, self._opens = np.diff(rows.people, prepend=-1) != 0, rows.opens_step()
-        pause = (np.diff(rows.times, prepend=0) > _PAUSE_SECONDS) | (np.diff(rows.sessions, prepend=0) != 0)
+        gaps = np.diff(rows.times, prepend=0)
+        # An order that is placed while browsing is what that visit led to.
+        checkout = rows.in_order & ~np.roll(rows.in_order, 1) & (gaps <= _PAUSE_SECONDS)
+        pause = (gaps > _PAUSE_SECONDS) | ((np.diff(rows.sessions, prepend=0) != 0) & ~checkout)
         self._visits = self._begins | (self._opens & pause)
         self._visit_starts = np.maximum.accumulate(self._places * self._visits)
 
