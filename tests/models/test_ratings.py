@@ -61,9 +61,6 @@ def test_predictions_match_a_plain_gaussian_process(seed, count):
     times = np.resize([np.nan, -5.0, *history.times, *history.times + 3], 60)
     means, covariance, residuals = plain_process(model, history)
     across = plain_covariance(model, items, times, history)
-    if len(known := history.times[~np.isnan(history.times)]):
-        moods = np.nan_to_num(np.exp(-np.abs(known[:, None] - history.times)[..., None] / MOOD_SECONDS))
-        across[np.isnan(times)] += (moods @ model.moods).mean(axis=0)
     expected = means + across @ np.linalg.solve(covariance, residuals)
     found = terms(model, Neighbours.of(Edges.none(*PARTS), 60), history, np.zeros(60, np.int32), items, times)
     assert found.sum(axis=1) == pytest.approx(expected, abs=1e-3)
@@ -157,3 +154,18 @@ def test_one_wild_rating_does_no_harm_to_other_predictions(model, wild):
             g.build(model)
             errors.append(((g.predict_many(held)["prediction"] - held["rating"]) ** 2).mean() ** 0.5)
     assert errors[1] == pytest.approx(errors[0], abs=0.02)
+
+
+def test_a_prediction_with_no_time_does_not_depend_on_when_the_history_was_rated():
+    with graphrec.open() as g:
+        load_films(g, 150).build()
+        own = {item: 1 + k % 5 for k, item in enumerate(range(1, 30))}
+        for user, gap in (("at once", 1), ("slowly", 1e7)):
+            g.load_ratings(
+                table("user item rating time", *((user, *each, 1e9 + gap * each[0]) for each in own.items()))
+            )
+        untimed, timed = (
+            [g.predict(user, 40, time) for user in ("at once", "slowly")] for time in (None, 1e9 + 29)
+        )
+    assert untimed[0] == pytest.approx(untimed[1], abs=1e-5)
+    assert timed[0] != pytest.approx(timed[1], abs=1e-3)

@@ -56,14 +56,19 @@ class GaussianProcess(Predictor):
             in_time_order(self._target.rated(histories), self._scale),
             (items % len(self._unknown)).astype(np.int32),
         )
-        found = terms(self._model, self._neighbours, rated, users, items, times)
-        total = found[:, : -len(PARTS)].sum(axis=1) + (found[:, -len(PARTS) :] * self._blend).sum(axis=1)
+        total, timed = np.zeros(len(users), np.float32), ~np.isnan(times)
+        for model, some in ((self._model, timed), (self._model.without_moods(), ~timed)):
+            if some.any():
+                found = terms(model, self._neighbours, rated, users[some], items[some], times[some])
+                total[some] = found[:, : -len(PARTS)].sum(axis=1) + (
+                    found[:, -len(PARTS) :] * self._blend
+                ).sum(axis=1)
         fallback = self._unknown[items] | (np.diff(rated.starts)[users] == 0)
         return (mean + deviation * total).clip(low, high), fallback
 
     def explain_rating(self, history: Interactions, item: int, time: float) -> list[Contribution]:
         model, rated, item = (
-            self._model,
+            self._model.without_moods() if np.isnan(time) else self._model,
             in_time_order(self._target.rated(history), self._scale),
             item % len(self._unknown),
         )

@@ -23,6 +23,8 @@ PARTS = ("residual", "sequence", "jaccard")
 CROWDING = np.array([0, 1, 1], np.float32)
 """For each part, how far several neighbours in one history stand in for each other."""
 
+_BRIEF_MOODS = 2
+"""The others last hours or months, so most of a user's ratings share them."""
 _BLOCK_USERS = 256
 
 
@@ -42,6 +44,10 @@ class Covariance(NamedTuple):
         shares = np.repeat(1 / (lengths + 5), lengths).astype(np.float32)
         means = sparse.csr_array((shares, rated.items, rated.starts), (len(rated), len(self.table)))
         return np.asarray(means @ self.table)
+
+    def without_moods(self) -> "Covariance":
+        """For a prediction with no time. No mood can be placed then: the brief ones are noise, the rest taste."""
+        return self._replace(moods=0 * self.moods, noise=self.noise + float(self.moods[:_BRIEF_MOODS].sum()))
 
     def solved(self, rated: Interactions, learn: bool = False) -> Solution:
         expected = np.einsum("uk,kj->uj", self.chosen(rated), self.choices)
@@ -107,10 +113,7 @@ def _nearby(
     by_item: Floats,
     out: Floats,
 ) -> None:
-    """Sum the weights of the rows that are near each pair, in time and along edges.
-
-    A pair with no time gets the mean of the moods over the times at which the user did rate.
-    """
+    """Sum the weights of the rows that are near each pair, in time and along edges."""
     for user in range(len(starts) - 1):
         first, end = starts[user], starts[user + 1]
         for row in range(first, end):
@@ -121,16 +124,8 @@ def _nearby(
                 sums[1, back, k] = weights[back] + (
                     fades[back + 1, k] * sums[1, back + 1, k] if row > first else 0
                 )
-        usual, timed = np.zeros(4, np.float32), 0
-        for row in range(first, end):
-            if not np.isnan(times[row]):
-                timed += 1
-                for k in range(4):
-                    usual[k] += sums[0, row, k] + sums[1, row, k] - weights[row]
         for pair in range(asked_starts[user], asked_starts[user + 1]):
             low, high, time = first, end, asked_times[pair]
-            for k in range(4 if timed and np.isnan(time) else 0):
-                out[pair, 1 + k] = usual[k] / timed
             while low < high:
                 middle = (low + high) // 2
                 if times[middle] <= time:
