@@ -1,10 +1,15 @@
 """Figures on public data sets, under the protocols of docs/benchmarks.md."""
 
+import json
+import re
+
 import pandas as pd
 import pytest
 from graphs import ids
+from typer.testing import CliRunner
 
 import graphrec
+from graphrec.cli import app
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,43 @@ def test_the_defaults_keep_their_accuracy_on_movielens(sets):
     lists = sets.films(*sets.in_time_order("ml-100k")).evaluate("ranking", ["default", "popularity"])
     assert lists["ndcg"][0] > 0.175
     assert lists["ndcg"][1] == pytest.approx(0.066, abs=0.001)
+
+
+def test_the_next_visit_and_similar_films_keep_their_accuracy(sets):
+    import protocols
+    import records
+
+    visit = protocols.next_visit("ml-latest-small")
+    with visit.built() as g:
+        assert visit.figures(g)["ndcg"] > 0.10
+    (similar,) = records.similar()
+    assert similar["genre Jaccard"] > 0.5
+    assert similar["among the 100 closest"] > 0.5
+
+
+def test_a_shops_raw_orders_give_the_same_lists_on_both_databases(data, neo4j_address, tmp_path, monkeypatch):
+    def run(*arguments):
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    orders, answers = str((data / "online-retail/orders.csv.gz").resolve()), []
+    monkeypatch.chdir(tmp_path)
+    for address in (None, neo4j_address):
+        if address:
+            monkeypatch.setenv("GRAPHREC_DB", address)
+        run("load", "events", orders)
+        run("build")
+        answers.append(run("recommend", "--user", "17850"))
+        products = json.loads(run("recommend", "--user", "17850", "--format", "json"))
+        assert len({each["id"] for each in products}) == 10
+        assert all(each["title"] and each["source"] == "default" for each in products)
+        assert all(each["title"].split()[0] in answers[-1] for each in products)
+        # This customer's only rows are returns.
+        products = json.loads(run("recommend", "--user", "12666", "--format", "json"))
+        assert len(products) == 10
+        assert not re.search(r"\byou (chose|bought)|COATHANGER 5 HOOK|SPACEBOY TV", json.dumps(products))
+    assert answers[0] == answers[1]
 
 
 @pytest.mark.parametrize("name", ["nasa", "semicomplete"])

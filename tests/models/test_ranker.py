@@ -4,12 +4,14 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from graphs import ids, table
 from plain_catalogue import PlainCatalogue
 from shapes import Shape
 from sites import built, generated, live, sessions_of, site_of, top
 
+import graphrec
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
@@ -176,6 +178,24 @@ def test_an_item_loaded_after_the_build_is_recommended_from_its_title_or_its_cat
         assert not listed[own].startswith("fallback")
         assert set(ids(g.recommend(history=[own], n=3))) <= set(alike)
         assert set(ids(g.similar(own, 3))) <= set(alike)
+
+
+@pytest.mark.parametrize("loaded", ["before the build", "after the build"])
+def test_hundreds_of_items_that_nobody_has_taken_do_not_flood_the_lists(loaded):
+    """They are described just as the shop's 90 taken items are, and outnumber those five to one."""
+    shop = Shape()
+    crowd = pd.concat([shop.items().assign(item=lambda t, k=k: f"new{k}-" + t["item"]) for k in range(5)])
+    with shop.load(graphrec.open()) as g:
+        if loaded == "before the build":
+            g.load_items(crowd)
+        g.build()
+        g.load_items(crowd)
+        lists = g.recommend_many()
+        untaken = lists["item"].isin(crowd["item"])
+        assert untaken.mean() < 0.1
+        assert untaken.groupby(lists["user"]).mean().max() <= 0.5
+        among = g.recommend(history=["sku1", "sku7", "sku13"], allow=crowd["item"].tolist())
+        assert [each.title.split()[0] for each in among] == ["Lamp"] * 10
 
 
 def test_similar_prefers_a_stand_in_to_a_mere_companion():

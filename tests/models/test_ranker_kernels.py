@@ -22,6 +22,7 @@ from graphrec.models.ranker.candidates import Candidates, Scratch
 from graphrec.models.ranker.history import EVENT_SLOTS, LONGEST, OWN, SITUATION, EventWorths, Judged, Sources
 from graphrec.models.ranker.inputs import Input, Inputs
 from graphrec.models.ranker.scorer import FIRST, SECOND, Scorer
+from graphrec.routes.popularity import NEW, UNTAKEN
 from graphrec.routes.signals import Focus, Prior, Terms, Vectors, Walk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -29,6 +30,7 @@ seeds = pytest.mark.parametrize("seed", range(3))
 
 COUNT = 3 * candidates.OWN_CANDIDATES
 LENGTHS = [3, 0, 1, 12, 2 * COUNT, 0, 5, LONGEST + 200, 2]
+IS_UNTAKEN, IS_NEW = np.arange(COUNT) % 5 == 0, np.arange(COUNT) % 15 == 0
 
 
 def close(found, expected):
@@ -49,13 +51,22 @@ def signals_of(random):
         Walk("nowhere", "together", table(COUNT, 0), usual(Focus.ALL)),
         Walk("linked", "link", table(COUNT, 0.01), usual(Focus.LAST), trust=3),
         Walk("next", "sequence", table(COUNT, 0.03), usual(Focus.RECENT, Focus.ALL), onward=0.5),
-        Terms("words", "text", table(60, 0.05), usual(Focus.ALL, Focus.LAST, Focus.DISLIKED)),
-        Terms("shelves", "structure", table(9, 0.2), usual(Focus.SITTING, Focus.LOVED)),
+        Terms(
+            "words",
+            "text",
+            table(2 * candidates._TERMS, 0.03),
+            usual(Focus.ALL, Focus.LAST, Focus.DISLIKED),
+            0.4,
+        ),
+        Terms("shelves", "structure", table(9, 0.2), usual(Focus.SITTING, Focus.LOVED), 0.15),
         Vectors("onward", "sequence", a, b, usual(Focus.LAST, Focus.FADING)),
         Vectors("alike", "together", c, c, usual(Focus.RARE)),
         Prior("popularity", "popularity", 5 * random.random(COUNT), 0.3),
         Prior("share of repeats", "popularity", -random.random(COUNT)),
         Prior("age", "popularity", random.random(COUNT), is_age=True),
+        Prior("popularity with dislikes", "popularity", (1 + random.random(COUNT)) * ~IS_UNTAKEN),
+        Prior(UNTAKEN, "popularity", 1.0 * IS_UNTAKEN),
+        Prior(NEW, "popularity", 0.7 * IS_NEW, 1),
     ]
 
 
@@ -77,8 +88,8 @@ def case_of(seed, ordered=True):
         random.random(size, np.float32),
         random.integers(EVENT_SLOTS + 2, size=size),
     )
-    signals, trend = signals_of(random), random.integers(30, size=COUNT).astype(np.float32)
-    layout = Inputs(signals, trend)
+    signals, trend = signals_of(random), (random.integers(1, 30, COUNT) * ~IS_UNTAKEN).astype(np.float32)
+    layout = Inputs(signals, trend, IS_NEW)
     scratch = Scratch.of(layout.network)
     sources, situations = history.read(query, judged, ordered, layout.traits, scratch.marks)
     return SimpleNamespace(
@@ -206,9 +217,10 @@ def plain_find(case, sources, allowed, wanted):
     sums += seconds @ [walk.onward for walk in walks if walk.onward]
     vectors = np.hstack([each.vectors.toarray() for each in of_kind(case, Terms)])
     pull = pulls[:, Focus.ALL] + pulls[:, Focus.RECENT]
-    for term, weight in enumerate(only_largest(pull @ vectors[sources.items], candidates._TERMS)):
+    promises = [each.promise for each in of_kind(case, Terms) for _ in range(each.vectors.shape[1])]
+    for term, weight in enumerate(only_largest(pull @ vectors[sources.items] * promises, candidates._TERMS)):
         for standing in ((case.trend > 0) * (case.trend + 1) ** 0.1, case.trend == 0):
-            sums += candidates._BY_TERMS * weight * only_largest(vectors[:, term] * standing, inputs._HOLDERS)
+            sums += weight * only_largest(vectors[:, term] * standing, inputs._HOLDERS)
     own = (pull + 0.1 * sums[sources.items] + candidates._FLOOR) * np.exp(sources.own[:, 0])
     popular = [item for item in np.argsort(-case.trend, kind="stable") if allowed[item] and new[item]]
     for rank, item in enumerate(popular[:wanted], 1):
@@ -239,7 +251,23 @@ def test_candidates_are_the_most_promising_of_the_allowed_items(seed, share, wan
         close(brought, seconds[items])
 
 
-def plain_parts(case, sources):
+def test_content_proposes_untaken_items_as_far_as_their_weights_trust_it():
+    case, trusts = case_of(0), {"text": 0.2, "structure": 0.5}
+    layout = Inputs(case.signals, case.trend, IS_NEW)
+    layout.favour(
+        np.array([trusts[each.kind] if each.name.startswith("untaken,") else 9 for each in layout.columns])
+    )
+    before, after = (
+        csr_array((each.values, each.columns, each.starts), (len(each.starts) - 1, COUNT)).toarray()
+        for each in (case.layout.network.holders, layout.network.holders)
+    )
+    shares = [
+        (trusts[each.kind] / 0.5) ** 2 for each in of_kind(case, Terms) for _ in range(each.vectors.shape[1])
+    ]
+    close(after, before * np.where(IS_UNTAKEN, np.array(shares)[:, None], 1))
+
+
+def plain_parts(case, sources, untaken=IS_UNTAKEN):
     """For each input that is a sum over one history: sources by items, what each brings to each."""
     parts = {}
     for signal in of_kind(case, Walk | Terms | Vectors):
@@ -251,27 +279,40 @@ def plain_parts(case, sources):
         else:
             pairs, pulls = signal.sources @ signal.targets.T, pulls * (pulls > inputs._FAINTEST)
         for focus in signal.usual:
-            parts[f"{signal.name}, {focus.name.lower()}"] = pulls[:, [focus]] * pairs[sources.items]
+            name, part = f"{signal.name}, {focus.name.lower()}", pulls[:, [focus]] * pairs[sources.items]
+            parts[name] = part
+            if isinstance(signal, Terms) and focus != Focus.DISLIKED:
+                parts[name] = part * ~untaken
+                parts[f"untaken, soon: {name}"] = parts[f"untaken, after a pause: {name}"] = part * untaken
     return parts
 
 
 @seeds
-def test_every_input_of_every_candidate_matches_its_formula(seed, scratch):
+@pytest.mark.parametrize("stand_ins", [None, np.arange(COUNT) % 4 == 1], ids=["untaken", "stand-ins"])
+def test_every_input_of_every_candidate_matches_its_formula(seed, stand_ins, scratch):
     case, ages = case_of(seed), np.linspace(0, 1, len(LENGTHS), dtype=np.float32)
     found = candidates.find(case.layout.network, case.sources, np.ones(COUNT, bool), 40, scratch)
-    table = case.layout.table(case.sources, found, case.situations, ages, scratch)
+    pauses, situations = np.geomspace(60, 1e8, len(LENGTHS)), case.situations.copy()
+    situations[:, SITUATION.index("seconds since the last step")] = np.log1p(pauses / 10)
+    table = case.layout.table(case.sources, found, situations, ages, scratch, stand_ins)
+    assert table[:, case.layout.untaken].any(axis=0).all() and IS_NEW[found.items].any()
     for k, (first, end) in enumerate(pairwise(found.starts)):
         items, places, _, seconds = (column[first:end] for column in found[1:])
         pulls, own = (each[places].T * (places >= 0) for each in (case.sources.pulls, case.sources.own))
-        parts = plain_parts(case, one_of(case.sources, k))
+        parts = plain_parts(case, one_of(case.sources, k), IS_UNTAKEN if stand_ins is None else stand_ins)
         expected = {name: part.sum(axis=0)[items] for name, part in parts.items()}
         expected |= {"near, a second step": seconds[:, 0], "next, a second step": seconds[:, 1]}
         expected |= {f"itself, {focus.name.lower()}": pulls[focus] for focus in inputs._OWN_PULLS}
         for name, sums in expected.items():
             if not name.startswith(("onward", "alike")):
                 expected[name] = np.log1p(sums * (1 if name.endswith("disliked") else inputs.GAIN))
-        expected |= zip((*OWN, *SITUATION), (*own, *case.situations[k]), strict=True)
-        expected |= {each.name: each.values[items] for each in of_kind(case, Prior)}
+            if name.startswith("untaken"):
+                share = inputs._PAUSE_SECONDS if name.startswith("untaken, soon") else pauses[k]
+                expected[name] *= share / (inputs._PAUSE_SECONDS + pauses[k])
+        expected |= zip((*OWN, *SITUATION), (*own, *situations[k]), strict=True)
+        for each in of_kind(case, Prior):
+            middling = IS_NEW & (each.name not in (UNTAKEN, NEW))
+            expected[each.name] = np.where(middling, np.median(each.values[~IS_UNTAKEN]), each.values)[items]
         expected["age"] = np.arcsinh(inputs._AGE_GAIN * (expected["age"] - ages[k]))
         expected["age of the query"] = np.arcsinh(inputs._AGE_GAIN * ages[k])
         for column, each in zip(table[first:end].T, case.layout.columns, strict=True):
@@ -424,12 +465,48 @@ def test_training_recovers_the_odds_behind_the_choices_and_leaves_fixed_weights_
     gains = np.exp(log_softmax(logits, axis=1)).astype(np.float32)
     examples = training.Examples(None, gains, np.zeros(shape, np.float32), np.ones(shape, bool))
     examples = training.with_tables(examples, table.reshape(-1, 4))
-    columns = [Input("a", "", -1), Input("b", "", 0), Input("fixed", "", -2, True), Input("constant", "", 1)]
+    columns = [
+        Input("a", "", -1),
+        Input("b", "", 0),
+        Input("dislike", "", -2, True, True),
+        Input("constant", "", 1),
+    ]
     scorer = Scorer.of(training.train(examples, columns, 0, people=10_000), columns)
     errors = plain_scores(scorer, table) + 2 * table[..., 2] - logits
     assert errors.std(axis=1).mean() < 0.2 * logits.std(axis=1).mean()
     assert scorer.direct[2:].tolist() == [-2, 1]
     assert not training.train(examples, columns, 0, people=training.FEWEST_PEOPLE - 1)
+
+
+def test_linear_training_finds_direct_weights_around_the_fixed_ones():
+    """The fixed input goes with the first, which would take its credit if training did not count it."""
+    random, shape = np.random.default_rng(0), (8000, 8)
+    table = random.normal(size=(*shape, 3))
+    table[..., 2] += table[..., 0]
+    gains = np.exp(log_softmax(table @ [0.5, -0.7, 0.8], axis=1)).astype(np.float32)
+    examples = training.Examples(None, gains, np.zeros(shape, np.float32), np.ones(shape, bool))
+    examples = training.with_tables(examples, table.reshape(-1, 3))
+    columns = [Input("a", "", 0), Input("b", "", 0), Input("fixed", "", 0.8, True)]
+    scorer = Scorer.of(training.train(examples, columns, 0, people=10_000, linear=True), columns)
+    assert scorer.direct == pytest.approx([0.5, -0.7, 0.8], abs=0.05)
+    close(plain_scores(scorer, table), table @ scorer.direct)
+
+
+@seeds
+def test_mean_odds_count_each_sampled_candidate_for_those_it_stands_for_and_the_rest_as_even(seed):
+    random, among = np.random.default_rng(seed), 50
+    weights, lengths = random.normal(size=3).astype(np.float32), [6, 1, 4, 6]
+    tables = [random.integers(8, size=(length, 3)) / 4 for length in lengths]
+    copies = [random.integers(1, 5, length) for length in lengths]
+    corrections, expected = np.full((4, 6), training._ABSENT, np.float32), []
+    for row, table, own in zip(corrections, tables, copies, strict=True):
+        row[: len(own)] = np.log(own)
+        scores = [*np.repeat(table @ weights, own), *[0] * (among - own.sum())]
+        expected.append(np.log(np.mean(np.exp(scores))))
+    examples = training.with_tables(
+        training.Examples(None, 0 * corrections, corrections, None), np.vstack(tables)
+    )
+    close(training.mean_odds(examples, weights, among), np.mean(expected))
 
 
 def traceable(kind):
@@ -482,14 +559,34 @@ def test_a_moments_answers_are_hidden_and_come_after_its_history(kind, fold):
 
 
 @each_kind
+@pytest.mark.parametrize("budget", [20, 1000])
+def test_a_taste_is_asked_of_a_history_without_its_stand_ins_which_are_the_answers(kind, budget, monkeypatch):
+    monkeypatch.setattr(holdout, "LONGEST", 9)
+    rows, random = traceable(kind), np.random.default_rng(0)
+    new, clock = random.random(len(rows.items)) < 0.3, model._clock(rows, model.RankerSettings())
+    ones = np.ones(len(new), np.float32)
+    cut = holdout.Holdout(rows, Judged(ones, ones, np.zeros(len(new), int)), clock, kind != "unordered")
+    moments, rest = cut.by_taste(new, budget, random), rows.where(~new)
+    query, expected = moments.query(rest, slice(None), np.ones(len(rest.items), bool)), {}
+    for own in np.split(rows.items, rows.starts[1:-1]):
+        if new[own].any() and not new[own].all():
+            expected[tuple(own[~new[own]][-9:])] = own[new[own]]
+    assert len(query) == min(budget, len(expected))
+    for k, truth in enumerate(moments.truth.toarray()):
+        answers = expected.pop(tuple(query.history.between(k, k + 1).items))
+        close(truth, np.isin(rows.items, answers) / len(answers) ** holdout._SHARED)
+    assert (query.times == clock.max()).all() and not query.live.any()
+
+
+@each_kind
 def test_the_routes_behind_the_examples_never_saw_the_answers(kind, monkeypatch):
-    rows, examples, seen = traceable(kind), model._examples, []
+    rows, examples, seen = traceable(kind), model._example_block, []
 
-    def watched(start, stop, ranker, rows, moments, bars):
+    def watched(start, stop, ranker, rows, moments, bars, among):
         seen.extend(ranker._inputs.traits[moments.truth[start:stop].indices, 0])
-        return examples(start, stop, ranker, rows, moments, bars)
+        return examples(start, stop, ranker, rows, moments, bars, among)
 
-    monkeypatch.setattr(model, "_examples", watched)
+    monkeypatch.setattr(model, "_example_block", watched)
     weights = model.DefaultRanker.fit(Dataset.of(site_of(len(rows.items)), rows), model.RankerSettings())
     assert len(seen) > 100 and not any(seen)
     assert weights.nodes["ranker_popularity"].all()

@@ -15,10 +15,12 @@ from sites import sessions_of, site_of
 
 from graphrec.compute import sparse
 from graphrec.compute.kernels import largest, offer
+from graphrec.data.arrays import Edges
 from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Ranking
 from graphrec.data.weights import Weights
+from graphrec.models.ranker import newcomers
 from graphrec.routes import (
     ROUTES,
     basket,
@@ -134,6 +136,20 @@ def plain_groups(past, groups, keep=slice(None)):
     table = np.zeros((groups.max() + 1, past.count))
     np.add.at(table, (groups[keep], past.rows.items[keep]), past.strengths[keep])
     return np.minimum(table, 1)
+
+
+def as_read(weights, about, new=()):
+    """As a ranker hands them to the routes, when the `new` items were loaded after the build."""
+    nodes = {name: values.copy() for name, values in weights.nodes.items()}
+    for values in nodes.values():
+        values[list(new)] = np.nan
+    return newcomers.welcomed(replace(weights, nodes=nodes), about)
+
+
+def unlearned(count, new=()):
+    """Weights with no companions, which leave every word as TF-IDF weighs it."""
+    nodes = {"ranker_new": np.isin(np.arange(count), new).astype(np.float32)}
+    return Weights(nodes=nodes, edges={"CHOSEN_WITH": Edges.none("weight")})
 
 
 def signals_of(route, past):
@@ -420,34 +436,118 @@ def test_the_trend_prefers_what_is_taken_lately_where_there_is_a_clock():
     assert popularity.trend(popularity.learn(replace(past, ages=np.linspace(1, 0, 40)))).argmax() == 1
 
 
-def plain_cosines(bags):
-    """Of TF-IDF vectors over the terms that two bags or more hold."""
-    holders = Counter(term for bag in bags for term in set(bag))
-    counts = np.array([[bag.count(term) for term in holders if holders[term] > 1] for bag in bags])
-    rarity = 1 + np.log((1 + len(bags)) / (1 + (counts > 0).sum(axis=0)))
-    vectors = plain_unit((counts > 0) * (1 + np.log(np.maximum(counts, 1))) * rarity)
+@pytest.mark.parametrize(
+    ("count", "new", "odds"),
+    [(50, 1, 1), (100, 12, 1), (100, 48, 1 / 4), (2500, 60, 5), (2500, 600, 5 / 10)],
+)
+def test_newcomers_get_a_head_start_in_a_large_catalogue_which_a_crowd_shares(count, new, odds):
+    past, places = past_of_visits([[0, 1]], count), np.arange(count)
+    weights = popularity.learn(past) | unlearned(count, places[-new:])
+    priors = {each.name: each for each in popularity.signals(weights, past.content)}
+    close(
+        np.exp(priors[popularity.NEW].usual * priors[popularity.NEW].values), odds ** (places >= count - new)
+    )
+    assert popularity.UNTAKEN not in priors
+
+
+def test_an_item_with_only_dislikes_is_not_untaken():
+    past = replace(past_of(0), seen=np.append(np.ones(COUNT - 1), 0))
+    priors = popularity.signals(as_read(popularity.learn(past), past.content), past.content)
+    priors = {each.name: each.values for each in priors}
+    assert not priors["popularity"][-2] and popularity.NEW not in priors
+    assert priors[popularity.UNTAKEN].tolist() == [0] * (COUNT - 1) + [1]
+
+
+def cosines(vectors):
     return vectors @ vectors.T
 
 
-def plain_text_cosines(catalogue):
+def plain_tf_idf(bags):
+    """Unit vectors over the terms that two bags or more hold."""
+    holders = Counter(term for bag in bags for term in set(bag))
+    counts = np.array([[bag.count(term) for term in holders if holders[term] > 1] for bag in bags])
+    rarity = 1 + np.log((1 + len(bags)) / (1 + (counts > 0).sum(axis=0)))
+    return plain_unit((counts > 0) * (1 + np.log(np.maximum(counts, 1))) * rarity)
+
+
+def plain_keywords(catalogue):
     def bag(title, text):
         named = (title or "").lower().replace(",", "").split()
-        named = [*named, *pairwise(named)]
+        named = [*named, *pairwise(["the start", *named])]
         return named * content._TITLE_REPEATS + text.split() if text else named
 
-    return plain_cosines(list(map(bag, catalogue.titles, catalogue.texts)))
+    return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts)))
 
 
 @seeds
 def test_texts_and_features_give_tf_idf_cosines(seed):
     catalogue = catalogue_of(np.random.default_rng(seed))
-    (words,), (filed,) = (route.signals(Weights(), Content(catalogue)) for route in (text, hierarchy))
-    close((words.vectors @ words.vectors.T).toarray(), plain_text_cosines(catalogue))
+    (words,), (filed,) = (route.signals(unlearned(COUNT), Content(catalogue)) for route in (text, hierarchy))
+    close((words.vectors @ words.vectors.T).toarray(), cosines(plain_keywords(catalogue)))
     held = [
         [*above, *(each for each in own if each[0] == "brand")]
         for above, own in zip(catalogue.above, catalogue.sets, strict=True)
     ]
-    close((filed.vectors @ filed.vectors.T).toarray(), plain_cosines(held))
+    close((filed.vectors @ filed.vectors.T).toarray(), cosines(plain_tf_idf(held)))
+
+
+def plain_lifted(keywords, together):
+    together = plain_strongest(together, text._COMPANIONS)
+    pairs = [(a, b, together[a, b] / together[a].sum()) for a, b in np.argwhere(together)]
+    shared, chances, anywhere = np.zeros((3, keywords.shape[1]))
+    for term, holds in enumerate(keywords.T > 0):
+        shared[term] = sum(share for a, b, share in pairs if holds[a] and holds[b])
+        chances[term] = sum(share for a, _, share in pairs if holds[a])
+        anywhere[term] = sum(share for _, b, share in pairs if holds[b]) / sum(share for *_, share in pairs)
+    # A term's chances are a whole number, of its holders that have companions.
+    common = chances.round() >= min(text._PRIOR_ITEMS, chances.round().max())
+    prior = text._PRIOR_ITEMS * np.median(shared[common] / chances[common])
+    lifts = (shared + prior) / (chances + text._PRIOR_ITEMS) / (anywhere + text._RAREST)
+    lifted = keywords * np.log(text._FLOOR + lifts)
+    lengths = np.linalg.norm(lifted, axis=1, keepdims=True)
+    return plain_unit(lifted) * np.sqrt(lengths / lengths[lengths > 0].mean())
+
+
+@seeds
+@pytest.mark.parametrize("neighbours", [NEIGHBOURS, 2 * text._COMPANIONS])
+def test_words_are_weighed_by_their_lift_among_companions(seed, neighbours):
+    past = past_of(seed)
+    past = replace(past, content=replace(past.content, neighbours=neighbours))
+    weights = unlearned(COUNT) | cooccurrence.learn(past)
+    (words,) = text.signals(weights, past.content)
+    expected = plain_lifted(plain_keywords(past.content.catalogue), dense(weights.edges["CHOSEN_WITH"]))
+    close(cosines(words.vectors).toarray(), cosines(expected))
+
+
+def test_a_brand_that_people_stay_with_outweighs_a_colour_that_is_as_rare():
+    """Item k has the brand `k // 4` and the colour `k % 4`."""
+    past = past_of_visits([range(first, first + 4) for first in range(0, 16, 4)] * 3, 16)
+    about = Content(site_of(16, [f"brand{k // 4} colour{k % 4}" for k in range(16)]))
+    plain, lifted = (
+        cosines(text.signals(weights, about)[0].vectors).toarray()[0]
+        for weights in (unlearned(16), unlearned(16) | cooccurrence.learn(past))
+    )
+    assert plain[1] == pytest.approx(plain[4])
+    assert lifted[1] > 3 * lifted[4] > 0
+
+
+@seeds
+def test_a_new_items_missing_part_is_guessed_from_the_items_that_share_its_other_part(seed):
+    random, count = np.random.default_rng(seed), 6 * content._LENDERS
+    own, other = (
+        random.random((count, width)) * (random.random((count, width)) < 0.4)
+        for width in (2 * content._KEYWORDS, 6)
+    )
+    own[:12], other[[0, 1]], new = 0, 0, range(0, 20, 2)
+    lenders = plain_strongest(other.T * own.any(axis=1), content._LENDERS)
+    expected = own.copy()
+    for item in (item for item in new if not own[item].any()):
+        guess = plain_strongest(other[[item]] @ lenders, content._LENDERS) @ own
+        expected[item] = plain_unit(plain_strongest(guess, content._KEYWORDS))[0]
+    assert expected[2:12:2].any() and not expected[0].any()
+    own, other = (csr_array(each, dtype=np.float32) for each in (own, other))
+    close(content.completed(own, other, unlearned(count, new)).toarray(), expected)
+    close(content.completed(own, other, unlearned(count)).toarray(), own.toarray())
 
 
 def test_a_long_text_keeps_its_heaviest_words_and_its_end_is_not_read():
@@ -461,7 +561,7 @@ def test_a_long_text_keeps_its_heaviest_words_and_its_end_is_not_read():
 def test_pages_lead_to_the_next_ones_in_their_folder():
     pages = site_of(5)
     pages.label, pages.ids = "Page", ["/a/1", "/a/2", "/a/2/x", "/a/3", "/b/1"]
-    following = hierarchy.signals(Weights(), Content(pages))[1].edges.todok()
+    following = hierarchy.signals(unlearned(5), Content(pages))[1].edges.todok()
     assert dict(following.items()) == {(0, 1): 1, (1, 3): 1, (0, 3): 1 / 4}
 
 
@@ -472,7 +572,7 @@ def test_similarity_multiplies_likeness_in_the_catalogue_by_shared_audience(seed
     audiences = plain_unit(plain_groups(past, past.rows.people).T)
     brothers = catalogue.edge_counts(a, b)[0][:, 1].reshape(COUNT, COUNT)
     parts = {
-        "text": plain_text_cosines(catalogue),
+        "text": cosines(plain_keywords(catalogue)),
         "audience": audiences @ audiences.T * others,
         "jaccard": catalogue.jaccard(a, b).reshape(COUNT, COUNT),
         "hierarchy": (brothers > 0) / np.log2(1 + np.maximum(brothers, 1)),
@@ -480,13 +580,42 @@ def test_similarity_multiplies_likeness_in_the_catalogue_by_shared_audience(seed
     counts = np.bincount(past.rows.items, past.strengths, COUNT)
     shared = parts["audience"] / parts["audience"].max(axis=1, initial=1e-9)[:, None]
     shared *= (counts / (counts + 2)) ** 0.25
-    alike = 1 - (1 - parts["text"]) * (1 - np.maximum(parts["jaccard"], parts["hierarchy"]))
+    filed = np.array(
+        [[len(x & y) ** 2 / (len(x) * len(y) or 1) for y in catalogue.above] for x in catalogue.above]
+    )
+    by_category = np.array([[similarity._BY_CATEGORY * bool(own)] for own in catalogue.above])
+    kind = by_category * filed + (1 - by_category) * np.maximum(parts["jaccard"], parts["hierarchy"])
+    alike = 1 - (1 - parts["text"]) * (1 - kind)
     weight = (similarity._UNLIKE + alike) * (similarity._UNSHARED + shared**similarity._AUDIENCE_POWER)
     weight *= others * (sum(parts.values()) > 0)
     edges = similarity.learn(past).edges["SIMILAR_TO"]
     check_strongest(dense(edges), weight, similarity.KEPT)
     for name, expected in (parts | {"weight": weight}).items():
         close(dense(edges, name), expected * (dense(edges) > 0))
+    close(signals_of(similarity, past)["similar: weight"], plain_units(dense(edges) * (past.seen > 0)))
+
+
+@seeds
+def test_a_newcomer_borrows_the_edges_that_leave_the_taken_items_most_like_it(seed):
+    past, built, new = past_of(seed), Weights(), [COUNT - 2, COUNT - 1]
+    for route in ROUTES:
+        built |= route.learn(past)
+    stored = built.edges["SIMILAR_TO"]
+    stored = stored.where(~np.isin(stored.sources, new) & ~np.isin(stored.targets, new))
+    built = replace(built, edges=built.edges | {"SIMILAR_TO": stored})
+    read, counts = as_read(built, past.content, new), built.nodes["ranker_popularity"]
+    alike = dense(similarity.by_content(past.content, np.array(new), counts))
+    close(dense(read.edges["SIMILAR_TO"]), dense(stored) + alike + alike.T)
+    loans = plain_strongest(alike * (counts > 0), newcomers._LENDERS)
+    assert np.count_nonzero(loans[new], axis=1).tolist() == [newcomers._LENDERS, 0]
+    loans[new[0]] /= loans[new[0]].sum()
+    for type in ("CHOSEN_WITH", "BOUGHT_WITH", "LEADS_TO", "REFERS_TO"):
+        assert not np.isin(read.edges[type].targets, new).any()
+        for part in built.edges[type].properties:
+            own = dense(built.edges[type], part)
+            close(dense(read.edges[type], part), own + loans @ own)
+    assert np.flatnonzero(read.nodes["ranker_new"]).tolist() == new
+    assert not any(read.nodes[name][new].any() for name in built.nodes)
 
 
 @seeds
@@ -513,6 +642,7 @@ def test_with_no_pairs_routes_give_finite_priors_and_no_edges_from_behaviour(peo
     past, weights = past_of(0, people), Weights()
     for route in ROUTES:
         weights |= route.learn(past)
+    weights = as_read(weights, past.content)
     signals = [each for route in ROUTES for each in route.signals(weights, past.content)]
     assert all(np.isfinite(each.values).all() for each in signals if isinstance(each, Prior))
     walks = {each.name for each in signals if isinstance(each, Walk) and each.edges.nnz} - {"referrals"}

@@ -1,5 +1,6 @@
 """What earlier releases stored. The files under `format-*` were written by those releases, from generated data."""
 
+import gzip
 import multiprocessing
 import os
 import shutil
@@ -16,14 +17,16 @@ import graphrec
 from graphrec.store import store
 
 FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_2 = Path(__file__).parent / "format-2"
 KEY = "a generated key that guards nothing"
 NODES = "MATCH (n) RETURN id(n) AS handle, labels(n) AS labels, properties(n) AS own"
 EDGES = "MATCH (a)-[e]->(b) RETURN id(a) AS a, id(b) AS b, type(e) AS type, properties(e) AS own"
 
 
-def place(name, address, folder):
-    """Put a stored graph at the address as it is, without graphrec. Format 1 is the same graph in both databases."""
-    copy = shutil.copy(FORMAT_1 / name, folder / name if "://" in address else address)
+def place(stored, address, folder):
+    """Put a stored graph at the address as it is, without graphrec. It is the same graph in both databases."""
+    copy, held = folder / "copy.graph" if "://" in address else Path(address), stored.read_bytes()
+    copy.write_bytes(gzip.decompress(held) if stored.suffix == ".gz" else held)
     if "://" not in address:
         return
     db = grafeo.GrafeoDB(str(copy))
@@ -93,7 +96,7 @@ def first_write(g):
 
 
 def test_reading_leaves_format_1_as_it_is_and_a_write_upgrades_it_whole(address, tmp_path):
-    place("papers.graph", address, tmp_path)
+    place(FORMAT_1 / "papers.graph", address, tmp_path)
     with graphrec.open(address, read_only=True) as g:
         check_papers(g)
         before = everything(g)
@@ -109,7 +112,7 @@ def test_reading_leaves_format_1_as_it_is_and_a_write_upgrades_it_whole(address,
 
 
 def test_the_visitor_key_is_still_the_only_one_accepted(address, tmp_path, monkeypatch):
-    place("papers.graph", address, tmp_path)
+    place(FORMAT_1 / "papers.graph", address, tmp_path)
     (log := tmp_path / "more.log").write_text(line("192.0.2.1", 0, "/guides"))
     with graphrec.open(address) as g:
         with pytest.raises(graphrec.InputError, match="another key"):
@@ -144,7 +147,7 @@ def test_a_graph_of_format_1_can_be_backed_up_before_any_write(g, tmp_path):
 
 
 def test_a_default_build_of_format_1_predicts_at_once_and_lists_after_one_build(address, tmp_path):
-    place("sample.graph", address, tmp_path)
+    place(FORMAT_1 / "sample.graph", address, tmp_path)
     with graphrec.open(address) as g:
         assert g.predict(1, 6, time=1e9) == pytest.approx(3.951, abs=1e-3)
         for question in ({"user": 1}, {"session": ["/guides"]}):
@@ -179,7 +182,7 @@ def upgrade_until(writes, address, environment):
 
 
 def test_a_kill_before_any_transaction_of_the_migration_loses_nothing(address, tmp_path):
-    place("papers.graph", address, tmp_path)
+    place(FORMAT_1 / "papers.graph", address, tmp_path)
     with graphrec.open(address, read_only=True) as g:
         before = everything(g)
     for writes in range(4):
@@ -195,3 +198,60 @@ def test_a_kill_before_any_transaction_of_the_migration_loses_nothing(address, t
         first_write(g)
         check_papers(g)
         check_upgraded(g)
+
+
+def check_shop(g):
+    info = g.info()
+    counts = {
+        "users": 33,
+        "items": 13,
+        "ratings": 9,
+        "categories": 4,
+        "attributes": 2,
+        "sessions": 144,
+        "orders": 72,
+    }
+    assert {name: info[name] for name in counts} == counts
+    assert info["events"] == {
+        "view": 144,
+        "cart": 72,
+        "purchase": 129,
+        "like": 6,
+        "dislike": 4,
+        "return": 4,
+        "cancel": 5,
+        "share": 5,
+    }
+    assert not info["models"]["items"]["stale"] and not info["unfinished"]
+    built = dict(rows(g, "MATCH ()-[e]->() WHERE e.build IS NOT NULL RETURN type(e), count(*)"))
+    assert built == {
+        "CHOSEN_WITH": 110,
+        "BOUGHT_WITH": 68,
+        "LEADS_TO": 99,
+        "SIMILAR_TO": 156,
+        "COVARIES_WITH": 86,
+    }
+    for found, expected in (
+        (g.recommend(user="u1", n=3), {"sku3": 2.656, "sku5": 2.640, "sku11": 2.593}),
+        (g.recommend(session=["sku0"], n=3), {"sku1": 3.707, "sku3": 3.187, "sku2": 3.169}),
+        (g.recommend(user="u0", allow=["sku12"]), {"sku12": 1.203}),  # Nobody has taken it.
+        (g.similar("sku0", 3), {"sku9": 0.969, "sku6": 0.722, "sku3": 0.363}),
+    ):
+        assert {each.id: each.score for each in found} == pytest.approx(expected, abs=2e-3)
+        assert all(each.title and each.reasons and each.source == "default" for each in found)
+    assert g.predict("u5", "sku1") == pytest.approx(4.585, abs=1e-3)
+
+
+def test_a_shop_of_format_2_opens_whole_and_answers_as_it_did(address, tmp_path):
+    """It has every type of event, guests, and a default build with a learned scorer."""
+    place(FORMAT_2 / "shop.graph.gz", address, tmp_path)
+    with graphrec.open(address, read_only=True) as g:
+        assert g.info()["format"] == 2
+        check_shop(g)
+        before = contents(g, built=False)
+    with graphrec.open(address) as g:
+        assert g.load_items(table("item title", ("sku0", "Red teacup"))).unchanged == 1
+        check_shop(g)
+        g.build()
+        assert contents(g, built=False) == before
+        assert g.recommend(user="u1")[0].source == "default"
