@@ -50,8 +50,8 @@ def test_the_next_visit_and_similar_films_keep_their_accuracy(sets):
     with visit.built() as g:
         assert visit.figures(g)["ndcg"] > 0.10
     (similar,) = records.similar()
-    assert similar["genre Jaccard"] > 0.5
-    assert similar["among the 100 closest"] > 0.5
+    assert similar["genre Jaccard"] > 0.55
+    assert similar["among the 100 closest"] > 0.8
 
 
 def test_a_shops_raw_orders_give_the_same_lists_on_both_databases(data, neo4j_address, tmp_path, monkeypatch):

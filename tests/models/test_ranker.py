@@ -176,7 +176,7 @@ def test_an_item_loaded_after_the_build_is_recommended_from_its_title_or_its_cat
         listed = {each.id: each.source for each in g.recommend(history=alike[:3], n=20)}
         assert own in listed and other not in listed
         assert not listed[own].startswith("fallback")
-        assert set(ids(g.recommend(history=[own], n=3))) <= set(alike)
+        assert len(set(ids(g.recommend(history=[own], n=5))) & set(alike)) >= 3
         assert set(ids(g.similar(own, 3))) <= set(alike)
 
 

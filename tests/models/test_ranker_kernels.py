@@ -414,7 +414,12 @@ def test_the_scorers_gradient_matches_finite_differences(seed):
     def loss():
         scores = plain_scores(Scorer(-np.inf, np.inf, None, **exact), rows) + rows @ network.usual
         pairs = zip(scores.reshape(4, 6) + corrections, gains, new, strict=True)
-        parts = [(s[among], g[among]) for s, g, own in pairs for among in (own | True, own) if among.any()]
+        parts = [
+            (s[among], weight * g[among])
+            for s, g, own in pairs
+            for weight, among in ((1, own | True), (training._NEW_ALONE, own))
+            if among.any()
+        ]
         return -sum(g @ log_softmax(s) for s, g in parts) / 4
 
     slopes, before = [], loss()

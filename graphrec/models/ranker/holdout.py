@@ -23,8 +23,8 @@ _IN_BASKETS = 0.1
 _STRANGERS = 0.1
 """The share of moments asked with only the live visit or the last few rows, as for someone who is not stored."""
 _ANSWERS = 300
-_WITHIN_VISIT, _ACROSS_VISIT = 2.0, 0.3
-"""The k-th step from a moment is worth k to minus this power: in a visit the next counts, and before one, all."""
+_WITHIN_SESSION, _WITHIN_VISIT, _ACROSS_VISIT = 5.0, 2.0, 0.3
+"""The k-th target from a moment is worth k to minus this power. Among clicks the next counts; before a visit, all."""
 _SHARED = 0.7
 """Answers are divided by their sum to this power: many count for more than one, but not in proportion."""
 _FEW_TARGETS = 2000
@@ -102,7 +102,11 @@ class Holdout:
             self._clock[stops],
             np.where(rows.sessions[stops] >= 0, stops - self._visit_starts[stops], 0),
             np.bincount(people[stops])[people[stops]] ** -0.3,
-            np.where(self._visits[stops], _ACROSS_VISIT, _WITHIN_VISIT),
+            np.where(
+                self._visits[stops],
+                _ACROSS_VISIT,
+                np.where(rows.sessions[stops] < 0, _WITHIN_VISIT, _WITHIN_SESSION),
+            ),
         )
         if not np.isnan(rows.times).all():
             # A list with no time is made at the build, for whatever the person does from then on.
@@ -117,7 +121,9 @@ class Holdout:
         lengths = np.where(live > 0, live, random.integers(1, _LAST_STEPS + 1, len(stops)))
         lengths[random.random(len(stops)) >= _STRANGERS] = LONGEST
         coming, bounds = _runs(stops, np.minimum(untils, stops + _ANSWERS))
-        moments, steps = owners(bounds), np.cumsum(self._opens)
+        # Steps that hold no answer are not counted, so a purchase after ten views is still the next thing bought.
+        answered = np.add.reduceat(gains > 0, np.flatnonzero(self._opens)) > 0
+        moments, steps = owners(bounds), (np.cumsum(answered) - answered)[np.cumsum(self._opens) - 1]
         worths = gains[coming] * (1.0 + steps[coming] - steps[stops][moments]) ** -powers[moments]
         worths *= (weights / (np.bincount(moments, worths, len(stops)) + 1e-9) ** _SHARED)[moments]
         truth = matrix(moments, rows.items[coming], worths, (len(stops), count))

@@ -19,10 +19,14 @@ _SAMPLED = 40
 """Candidates kept for each example."""
 _UNITS_PER_ONE = 512
 """Tables are held as 16-bit fixed point, which halves their memory and converts faster than 16-bit floats."""
-_BATCH, _EPOCHS, _FEWEST_STEPS = 64, 8, 400
+_BATCH, _FEWEST_STEPS = 64, 400
+_EPOCHS, _PEOPLE_PER_EPOCH = (8, 16), 1500
+"""The fewest passes and the most. The more people the moments come from, the longer they bear learning from."""
 _RATE = 0.003
-_PENALTY, _LEAST_DECAY, _MOST_DECAY = 1200, 0.2, 40
+_PENALTY, _LEAST_DECAY, _MOST_DECAY = 1200, 0.05, 40
 """Weight decay towards the usual weights is the penalty over the number of people, whose moments are much alike."""
+_NEW_ALONE = 0.4
+"""The weight of the loss among new items alone. More would blur the order among repeats."""
 _ABSENT = -1e4
 
 
@@ -100,7 +104,7 @@ def train(
         given = examples.tables[..., column] * np.float32(inputs[column].usual / _UNITS_PER_ONE)
         examples = examples._replace(corrections=examples.corrections + given)
     tables, scales, shifts = examples.tables[..., used], 1 / (spreads * _UNITS_PER_ONE), means / spreads
-    steps = max(_EPOCHS * count // _BATCH, _FEWEST_STEPS)
+    steps = max(int(np.clip(people // _PEOPLE_PER_EPOCH, *_EPOCHS)) * count // _BATCH, _FEWEST_STEPS)
     optimiser = _AdamW(
         network.numbers, float(np.clip(_PENALTY / people, _LEAST_DECAY, _MOST_DECAY)) * network.decaying
     )
@@ -147,7 +151,9 @@ class _Network:
         scores = (second @ self.output + rows @ (self.usual + self.direct)).reshape(examples.gains.shape)
         scores += examples.corrections
         errors = _softmax_errors(scores, examples.gains)
-        errors += _softmax_errors(np.where(examples.new, scores, _ABSENT), examples.gains * examples.new)
+        errors += _NEW_ALONE * _softmax_errors(
+            np.where(examples.new, scores, _ABSENT), examples.gains * examples.new
+        )
         errors = errors.ravel() / len(scores)
         by_second = (second > 0) * errors[:, None] * self.output
         by_first = by_second @ self.second.T * (first > 0)
