@@ -108,7 +108,11 @@ def _read(table: Table, times_needed: bool) -> Events:
     if "user" not in table.roles:
         role = "session" if "session" in table.roles else "order"
         header, unnamed = table.cells.header or [], np.asarray(frame[["session", "order"]].isna().all(axis=1))
-        where = f" in the column {header[table.roles[role]]!r}" if header else ""
+        where = (
+            f" in {header[table.roles[role]]!r}; {option('columns')} can name another column"
+            if header
+            else ""
+        )
         table.reject(unnamed, f"no {role}", lambda _: f"no {role}{where}")
         # An address is personal data, so it is stored only on request.
         for name in (name for name in header if re.fullmatch(_PERSONAL, header_key(name))):
