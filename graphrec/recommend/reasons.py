@@ -5,6 +5,7 @@ A sentence with a number states a count. One without says what the catalogue hol
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -116,16 +117,15 @@ class Wording:
     def for_result(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
         """The person's own items come first, and a guess is given only where nothing can be stated."""
         own = [term for term in terms if term.via in self._own]
-        stated = [
-            reason
-            for term in own
-            if term.amount >= _SLIGHT * own[0].amount and (reason := self._from_own(item, term, support))
-        ]
+        worded = (
+            self._from_own(item, term, support) for term in own if term.amount >= _SLIGHT * own[0].amount
+        )
+        stated = list(islice(filter(None, worded), SHOWN))
         if own and not stated:
             stated = [
                 self._reason(f"it may suit you, judging by {self._name(own[0].via, yours=True)}", own[0])
             ]
-        for term in terms:
+        for term in terms if len(stated) < SHOWN else ():
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
             elif term.kind == "popularity" and (popular := self._popular(item, term, support)):
@@ -247,11 +247,7 @@ class Wording:
         if word := self._shared_word(item, term.via):
             return self._reason(f'its title shares "{word}" with {name}', term)
         # Products' descriptions share much boilerplate, but what a page says is its subject.
-        if (
-            self._catalogue.label == "Page"
-            and self._catalogue.texts[item]
-            and self._catalogue.texts[term.via]
-        ):
+        if self._catalogue.label == "Page":
             return self._reason(f"its wording resembles that of {name}", term)
         return self._by_content(item, term._replace(kind="structure"))
 
