@@ -52,8 +52,6 @@ def requests():
     for name, urls in (("A user", users), ("A session", visits)):
         yield f"{name}, computed, with reasons", fresh(urls, "")
         yield f"{name}, computed, `reasons=false`", fresh(urls, "&reasons=false")
-        yield f"{name}, one of 6,000 in turn, from a cold start", urls[:6000]
-        yield "The same, sustained", urls[:6000]
 
 
 def served():

@@ -256,3 +256,12 @@ def test_a_rare_item_of_a_large_catalogue_has_its_own_edges():
     assert set(edges.sources) == set(range(count)) - {1}
     assert edges.leaving(count - 1).targets.tolist() == [count - 2]
     assert count - 2 in top(DefaultRanker(weights, data, settings), [count - 1], 2, count)
+
+
+def test_a_catalogue_that_describes_only_what_nobody_takes_still_builds():
+    with graphrec.open() as g:
+        g.load_events(Shape().rows())
+        g.load_items(table("item title category", ("x", "Tall lamp", "Lamps"), ("y", "Small lamp", "Lamps")))
+        g.build()
+        assert {each.source for each in g.recommend("u0")} == {"default"}
+        assert ids(g.similar("x", 1)) == ["y"]

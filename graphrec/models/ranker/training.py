@@ -90,6 +90,8 @@ def train(
     some = random.permutation(count)[:3000]
     seen = examples.tables[some][examples.corrections[some] > _ABSENT] / np.float32(_UNITS_PER_ONE)
     used = np.flatnonzero((np.ptp(seen, axis=0) > 0) & ~np.array([each.is_fixed for each in inputs]))
+    if not len(used):
+        return {}
     seen, usual = seen[:, used], np.array([inputs[k].usual for k in used.tolist()], np.float32)
     # A rare input must not be blown up to the size of a common one.
     means, spreads = (
