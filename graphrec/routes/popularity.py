@@ -36,7 +36,9 @@ def learn(past: Past) -> Weights:
     if past.ordered:
         nodes["entries"] = past.total(np.diff(rows.people, prepend=-1) != 0)
         depths = np.log1p(places(rows.people))
-        nodes["depth"] = past.total(depths - depths.mean()) / (past.total(strengths > 0) + 3)
+        nodes["depth"] = past.total(depths - depths.sum() / max(len(depths), 1)) / (
+            past.total(strengths > 0) + 3
+        )
     if (returning := rows.times > rows.times[rows.starts[rows.people]] + _DAY).any():
         nodes["returning"] = past.total(strengths * returning)
         nodes["returning_lately"] = past.total(strengths * returning * np.exp(-past.ages / FADES[2]))

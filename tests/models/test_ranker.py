@@ -265,3 +265,11 @@ def test_a_catalogue_that_describes_only_what_nobody_takes_still_builds():
         g.build()
         assert {each.source for each in g.recommend("u0")} == {"default"}
         assert ids(g.similar("x", 1)) == ["y"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_graph_of_nothing_but_dislikes_builds():
+    with graphrec.open() as g:
+        g.load_events(Shape().rows().assign(event="dislike"))
+        g.build()
+        assert len(g.recommend("u0")) == 10
