@@ -29,6 +29,6 @@ class Dataset:
     def links(self) -> Edges:
         """The catalogue's links, and those that referrers reveal."""
         rows, own = self.interactions, self.catalogue.links
-        followed = (rows.referrers >= 0) & (rows.referrers != rows.items)
+        followed = rows.followed
         keys = pair_keys(own.sources, own.targets), pair_keys(rows.referrers[followed], rows.items[followed])
         return Edges(*pairs_of(distinct(np.concatenate(keys))))

@@ -72,6 +72,11 @@ class Interactions:
         return pair_keys(self.people, self.items)
 
     @property
+    def followed(self) -> Mask:
+        """The rows that another page's link led to."""
+        return np.asarray((self.referrers >= 0) & (self.referrers != self.items))
+
+    @property
     def _columns(self) -> tuple[np.ndarray, ...]:
         return (
             self.items,

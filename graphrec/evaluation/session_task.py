@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphrec.data.arrays import Ints, Mask, spans
+from graphrec.data.arrays import Ints, Mask, places, spans
 from graphrec.data.dataset import Dataset
 from graphrec.data.events import Event
 from graphrec.data.query import Query
@@ -59,7 +59,7 @@ class SessionsTask(Task):
     def queries(self, test: Mask) -> tuple[Query, Truth, Truth, Ints]:
         """Each prefix of the held-out sessions, with its next page, the rest of its session, and that session."""
         held, repeats = self._all.of(np.flatnonzero(test)), self._lists.repeats
-        held = held.where(np.arange(len(held.items)) - held.starts[held.people] < _LONGEST)
+        held = held.where(places(held.people) < _LONGEST)
         sessions, nexts = held.people, np.arange(len(held.items))
         if not repeats:
             nexts = np.sort(np.unique(held.pairs, return_index=True)[1])

@@ -24,9 +24,11 @@ _PATH_STEPS, _PATH_BEAM = 5, 50
 """The navigation graph's longest path, and the pages that go on at each step of it."""
 
 
-def _positive(**settings: float) -> None:
-    if wrong := [name for name, value in settings.items() if not 0 < value <= 1e6]:
-        raise InputError(f"{wrong[0]} must be above 0, and at most a million.")
+@dataclass(frozen=True)
+class _PositiveSettings:
+    def __post_init__(self) -> None:
+        if wrong := [name for name, value in vars(self).items() if not 0 < value <= 1e6]:
+            raise InputError(f"{wrong[0]} must be above 0, and at most a million.")
 
 
 class Popularity(Ranker):
@@ -52,11 +54,8 @@ class Popularity(Ranker):
 
 
 @dataclass(frozen=True)
-class TrendingSettings:
+class TrendingSettings(_PositiveSettings):
     days: float = 14.0
-
-    def __post_init__(self) -> None:
-        _positive(days=self.days)
 
 
 class Trending(Popularity):
@@ -86,11 +85,8 @@ class BuyAgain(SparseRanker):
 
 
 @dataclass(frozen=True)
-class ItemKnnSettings:
+class ItemKnnSettings(_PositiveSettings):
     neighbours: int = 100
-
-    def __post_init__(self) -> None:
-        _positive(neighbours=self.neighbours)
 
 
 class ItemKnn(SparseRanker):
@@ -110,11 +106,8 @@ class ItemKnn(SparseRanker):
 
 
 @dataclass(frozen=True)
-class EaseSettings:
+class EaseSettings(_PositiveSettings):
     penalty: float = 300.0
-
-    def __post_init__(self) -> None:
-        _positive(penalty=self.penalty)
 
 
 class Ease(SparseRanker):
@@ -166,11 +159,8 @@ class Markov(SparseRanker):
 
 
 @dataclass(frozen=True)
-class NavigationSettings:
+class NavigationSettings(_PositiveSettings):
     window: int = 3
-
-    def __post_init__(self) -> None:
-        _positive(window=self.window)
 
 
 class NavigationGraph(SparseRanker):

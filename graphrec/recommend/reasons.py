@@ -240,16 +240,15 @@ class Wording:
             forward = item in links.leaving(term.via).targets
             return self._reason(f"{name} links to it" if forward else f"it links to {name}", term)
         name = self._name(term.via, yours=True)
-        if term.kind != "text" and (shared := self._in_common(item, term.via)):
-            return self._reason(f"it is like {name}: {shared}", term)
-        if term.kind != "text":
-            return None
-        if word := self._shared_word(item, term.via):
-            return self._reason(f'its title shares "{word}" with {name}', term)
-        # Products' descriptions share much boilerplate, but what a page says is its subject.
-        if self._catalogue.label == "Page":
-            return self._reason(f"its wording resembles that of {name}", term)
-        return self._by_content(item, term._replace(kind="structure"))
+        if term.kind == "text":
+            if word := self._shared_word(item, term.via):
+                return self._reason(f'its title shares "{word}" with {name}', term)
+            # Products' descriptions share much boilerplate, but what a page says is its subject.
+            if self._catalogue.label == "Page":
+                return self._reason(f"its wording resembles that of {name}", term)
+            term = term._replace(kind="structure")
+        shared = self._in_common(item, term.via)
+        return self._reason(f"it is like {name}: {shared}", term) if shared else None
 
     def _shared_word(self, a: int, b: int) -> str:
         """The longest word of both titles, unless it is too slight to mean much."""

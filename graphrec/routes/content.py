@@ -44,6 +44,12 @@ def term_counts(documents: Iterable[list[str]]) -> Matrix:
     )
 
 
+def memberships(catalogue: Catalogue) -> Matrix:
+    """Items by features: 1 for an item's own, and for every category above them."""
+    features = catalogue.features
+    return matrix(*features.with_ancestors, 1, (len(catalogue), len(features.kinds))).sign()
+
+
 def _tf_idf(counts: Matrix) -> Matrix:
     """Unit vectors over the terms that two entries or more hold, with damped counts."""
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
@@ -59,7 +65,7 @@ def completed(own: Matrix, other: Matrix, weights: Weights) -> Matrix:
     The scorer would take a part that is missing for one that does not match.
     """
     lacking = (weights.nodes["ranker_new"] > 0) & (np.diff(own.indptr) == 0)
-    if not (own.nnz and (asking := where(other, lacking[row_of_each(other)])).nnz):
+    if not (lacking.any() and own.nnz and (asking := where(other, lacking[row_of_each(other)])).nnz):
         return own
     lenders = strongest(scaled(other, 1.0 * (np.diff(own.indptr) > 0)).T.tocsr(), _LENDERS)
     return own + unit(strongest(strongest(asking @ lenders, _LENDERS) @ own, _KEYWORDS))
@@ -115,5 +121,4 @@ class Content:
     def _filed(self) -> Matrix:
         if not self.hierarchy:
             return csr_array((len(self), 0), dtype=np.float32)
-        features = self.catalogue.features
-        return matrix(*features.with_ancestors, 1, (len(self), len(features.kinds))).sign()
+        return memberships(self.catalogue)

@@ -14,7 +14,7 @@ _MOST_LINKS, _MOST_LINKS_BACK = 500, 50
 
 def learn(past: Past) -> Weights:
     rows = past.rows
-    followed = (rows.referrers >= 0) & (rows.referrers != rows.items)
+    followed = rows.followed
     if not (past.content.links and followed.any()):
         return Weights()
     counts = matrix(rows.referrers[followed], rows.items[followed], 1, (past.count, past.count))

@@ -1,4 +1,4 @@
-"""How often an item is taken again by the same person, and how often interest in it ends in the target."""
+"""How often an item is taken again by the same person."""
 
 import numpy as np
 

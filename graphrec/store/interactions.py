@@ -107,10 +107,10 @@ class _Reader:
 
         ratings, events = numbers("rating"), _TYPE_CODES[_TYPES.of_column(table["type"])]
         events[~np.isnan(ratings)] = Event.RATE
-        if named := Ids(filter(None, table["event"].drop_null().to_pylist())).place:
-            self.names |= {code(name): name for name in named}
-            places = Ids(named).of_column(table["event"])
-            events = np.where(places < 0, events, np.array(list(map(code, named)), np.int32)[places])
+        if named := Ids(dict.fromkeys(filter(None, table["event"].drop_null().to_pylist()))):
+            self.names |= {code(name): name for name in named.ids}
+            places = named.of_column(table["event"])
+            events = np.where(places < 0, events, np.array(list(map(code, named.ids)), np.int32)[places])
         referred = "referrer" in table.column_names
         referrers = (
             self._catalogue.of_column(table["referrer"]) if referred else np.full(len(table), -1, np.int32)

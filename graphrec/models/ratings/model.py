@@ -8,16 +8,9 @@ from graphrec.data.interactions import Interactions
 from graphrec.data.query import Contribution
 from graphrec.data.weights import Weights
 from graphrec.models.contract import Predictor
-from graphrec.models.ratings.process import (
-    CROWDING,
-    PARTS,
-    Covariance,
-    Neighbours,
-    in_time_order,
-    memberships,
-    terms,
-)
+from graphrec.models.ratings.process import CROWDING, PARTS, Covariance, Neighbours, in_time_order, terms
 from graphrec.models.ratings.training import RatingSettings, fit
+from graphrec.routes.content import memberships
 
 
 class GaussianProcess(Predictor):

@@ -11,9 +11,7 @@ from scipy import sparse
 
 from graphrec.compute.blocks import map_blocks
 from graphrec.compute.kernels import summing_kernel
-from graphrec.compute.sparse import Matrix, matrix
 from graphrec.data.arrays import Edges, Floats, Ints, offsets
-from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
 from graphrec.models.ratings.solver import MOOD_SECONDS, Solution, mood_filter, solve
 
@@ -147,12 +145,6 @@ def _nearby(
                 out[pair, 5 + k] = total / (1 + CROWDING[k] * crowd)
         for row in range(first, end):
             by_item[items[row]] = 0
-
-
-def memberships(catalogue: Catalogue) -> Matrix:
-    """Items by features: 1 for an item's own, and for every category above them."""
-    features = catalogue.features
-    return matrix(*features.with_ancestors, 1, (len(catalogue), len(features.kinds))).sign()
 
 
 def in_time_order(rated: Interactions, scale: Floats) -> Interactions:

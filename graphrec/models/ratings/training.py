@@ -16,16 +16,9 @@ from graphrec.data.interactions import Interactions
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 from graphrec.models.ratings.prior import prior
-from graphrec.models.ratings.process import (
-    PARTS,
-    Covariance,
-    Neighbours,
-    in_time_order,
-    memberships,
-    terms,
-)
+from graphrec.models.ratings.process import PARTS, Covariance, Neighbours, in_time_order, terms
 from graphrec.models.ratings.solver import Solution
-from graphrec.routes.content import Content
+from graphrec.routes.content import Content, memberships
 from graphrec.routes.sequence import following
 from graphrec.routes.signals import in_units
 from graphrec.routes.similarity import by_content

@@ -21,7 +21,7 @@ def view_weights(sessions: Interactions, sizes: Floats, in_degrees: Ints | Float
     `sizes` and `in_degrees` are given for each row. A session with no times has frequency alone.
     """
     owners = sessions.people
-    _, pairs = np.unique(owners.astype(np.int64) << 32 | sessions.items, return_inverse=True)
+    _, pairs = np.unique(sessions.pairs, return_inverse=True)
     frequency = np.bincount(pairs)[pairs] / np.diff(sessions.starts)[owners] / np.maximum(in_degrees, 1)
 
     sizes = np.nan_to_num(_or_session_mean(np.where(sizes > 0, sizes, np.nan), owners), nan=1)
