@@ -15,6 +15,7 @@ from neo4j.exceptions import AuthError, DriverError, Neo4jError, ServiceUnavaila
 from neo4j.graph import Entity, Path
 
 from graphrec.errors import DatabaseError
+from graphrec.store import sources
 from graphrec.store.connection import (
     Columns,
     Parameters,
@@ -113,6 +114,10 @@ class Bolt:
         )
         tables = [pa.table(record) for record in self.rows(packed, parameters)]
         return pa.concat_tables(tables, promote_options="permissive")
+
+    def source(self, query: str) -> pa.Table:
+        with self._session(write=False) as session:
+            return session.execute_read(sources.streamed, query)
 
     def write(self, statements: Sequence[Statement]) -> None:
         with self._session(write=True) as session, session.begin_transaction() as transaction:

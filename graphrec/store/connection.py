@@ -33,6 +33,9 @@ class Connection(Protocol):
     def table(self, query: str, parameters: Parameters) -> "pa.Table":
         """A long answer."""
 
+    def source(self, query: str) -> "pa.Table":
+        """The rows of a user's own query, to load. It may not change the graph."""
+
     def write(self, statements: Sequence[Statement]) -> None:
         """Run the statements in one transaction."""
 

@@ -131,6 +131,11 @@ class Embedded:
         with self._translated():
             return self._db.execute_cypher(query, dict(parameters)).to_arrow()
 
+    def source(self, query: str) -> "pa.Table":
+        from graphrec.store.sources import as_table
+
+        return as_table(*self.ask(query, {}, write=False))
+
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
         with self._translated():

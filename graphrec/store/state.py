@@ -40,6 +40,15 @@ class State:
     tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Settings for later builds, by model."""
 
+    rules: dict[str, Any] = field(default_factory=dict)
+    """The owner's rules, which bind every list."""
+
+    queries: list[dict[str, Any]] = field(default_factory=list)
+    """The loads that read from a query, which `sync` runs again."""
+
+    published: dict[str, Any] = field(default_factory=dict)
+    """The arguments of the last `publish`."""
+
     @classmethod
     def parse(cls, properties: dict[str, Any], where: str) -> "State":
         if properties.get("format") not in range(1, FORMAT + 1):
