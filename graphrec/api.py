@@ -4,19 +4,16 @@ What only some verbs need is imported inside them, so that each command of the s
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphrec.compute.blocks import cluster
-from graphrec.data.ids import as_id
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
-from graphrec.ingest.loads import FilePath, Loads, named
-from graphrec.readers.options import TableOptions
-from graphrec.recommend.question import Asker, Wanted, moment, several
-from graphrec.recommend.results import Prediction, Recommendations
+from graphrec.ingest.loads import FilePath, Loads
+from graphrec.recommend.question import Id, one_of, several
+from graphrec.recommend.verbs import Questions
 from graphrec.store.connect import connect
 from graphrec.store.connection import query, query_names
 from graphrec.store.facts import Facts
@@ -28,13 +25,7 @@ if TYPE_CHECKING:
 
     from graphrec.evaluation.tuning import Tuning
     from graphrec.ingest.forgetting import ForgetReport
-    from graphrec.readers.tables import Source
     from graphrec.recommend.building import BuildReport
-    from graphrec.recommend.recommender import Recommender
-
-type Id = str | int | float
-type SomeIds = Id | Iterable[Id]
-type Time = float | str | datetime
 
 
 def open(
@@ -48,7 +39,7 @@ def open(
     return Graph(connect(address, read_only=read_only, create=create, timeout=timeout))
 
 
-class Graph(Loads):
+class Graph(Loads, Questions):
     """An open graph. Threads may share it, and take turns."""
 
     def build(
@@ -74,100 +65,6 @@ class Graph(Loads):
                     keep_patterns(store, several(exclude, "exclude"))
             return build(self._facts, model, None if target is None else several(target, "target"), settings)
 
-    def recommend(
-        self,
-        user: Id | None = None,
-        n: int = 10,
-        *,
-        history: Mapping[Any, float | None] | Iterable[Id] | None = None,
-        session: SomeIds | None = None,
-        time: Time | None = None,
-        category: str | Iterable[str] | None = None,
-        allow: SomeIds | None = None,
-        deny: SomeIds | None = None,
-        repeats: bool = False,
-        diversity: float = 0,
-        mode: str | None = None,
-        window: int | None = None,
-    ) -> Recommendations:
-        """The best n items or pages for a stored `user`, a `history` and a live `session`, in any combination.
-
-        A history is oldest first: items with their ratings, or a list of liked ones. `time` is when the list is
-        wanted, if not at the graph's latest time. `category`, `allow` and `deny` filter before the cut to n.
-        `repeats` lets in what was already taken. `diversity`, from 0 to 1, trades score for variety. `mode` and
-        `window` steer the two-layer model.
-        """
-        wanted, asker = (
-            Wanted(n, category, allow, deny, repeats, diversity),
-            Asker.of(user, history, session, time),
-        )
-        steering = {name: value for name, value in (("mode", mode), ("window", window)) if value is not None}
-        if user is None and history is None and session is None:
-            raise InputError("Say who the list is for: a user, a history, a session, or several of those.")
-        return self._read(lambda facts: _side(facts, asker).recommend(asker, wanted, steering))
-
-    def recommend_many(
-        self,
-        users: "SomeIds | pd.DataFrame | None" = None,
-        n: int = 10,
-        *,
-        time: Time | None = None,
-        category: str | Iterable[str] | None = None,
-        allow: SomeIds | None = None,
-        deny: SomeIds | None = None,
-        repeats: bool = False,
-        diversity: float = 0,
-        scheduler: str | None = None,
-    ) -> "pd.DataFrame":
-        """user, item, rank, score and source for some ids, for a table of user and time, or for every user."""
-        from graphrec.recommend.batches import recommend_many
-
-        wanted = Wanted(n, category, allow, deny, repeats, diversity)
-        with cluster(scheduler):
-            return self._read(
-                lambda facts: recommend_many(_side(facts, Asker(history=[])), users, moment(time), wanted)
-            )
-
-    def similar(
-        self,
-        item: Id | None = None,
-        n: int = 10,
-        *,
-        page: Id | None = None,
-        category: str | Iterable[str] | None = None,
-        allow: SomeIds | None = None,
-        deny: SomeIds | None = None,
-    ) -> Recommendations:
-        """The n items most like an item, or the n pages most like a page."""
-        wanted, (kind, id) = Wanted(n, category, allow, deny), _one_of(item=item, page=page)
-        return self._read(lambda facts: _side(facts, kind.title()).similar(id, wanted))
-
-    def predict(
-        self,
-        user: Id | None,
-        item: Id,
-        time: Time | None = None,
-        *,
-        history: Mapping[Any, float | None] | None = None,
-    ) -> Prediction:
-        """The rating that a user, or someone with this history, would give an item: a float with `.reasons`."""
-        asker = Asker.of(user, history, None, time)
-        return self._read(lambda facts: _side(facts, "Item").predict(asker, item))
-
-    def predict_many(self, pairs: "Source | Sequence[Sequence[Any]]", **options: Any) -> "pd.DataFrame":
-        """The rows of user, item[, time], with `prediction` and `prediction_source`."""
-        import pandas as pd
-
-        from graphrec.readers.pairs import read_pairs
-        from graphrec.recommend.batches import predict_many
-
-        if isinstance(pairs, list | tuple):
-            width = max(map(len, pairs), default=2)
-            pairs = pd.DataFrame(pairs, columns=["user", "item", "time"][:width], dtype=object)
-        clean = read_pairs(pairs, named(TableOptions, options))  # type: ignore[arg-type]
-        rows = pairs.iloc[clean.index] if isinstance(pairs, pd.DataFrame) else clean.dropna(axis=1, how="all")
-        return rows.assign(**self._read(lambda facts: predict_many(_side(facts, "Item"), clean)))
-
     def evaluate(
         self,
         task: str,
@@ -176,7 +73,7 @@ class Graph(Loads):
         report: FilePath | None = None,
         **options: Any,
     ) -> "pd.DataFrame":
-        """Measure models on held-out "ratings", "ranking" or "sessions": a row for each, a column for each metric.
+        """Measure models on held-out "ratings", "ranking", "sessions" or "baskets": a row for each.
 
         The stored graph is not changed. `report` names an HTML file to write. docs/evaluation.md has the options.
         """
@@ -248,7 +145,7 @@ class Graph(Loads):
         from graphrec.ingest.forgetting import forget
         from graphrec.ingest.visitors import VisitorKey
 
-        kind, id = _one_of(user=user, visitor=visitor, order=order, session=session, item=item, page=page)
+        kind, id = one_of(user=user, visitor=visitor, order=order, session=session, item=item, page=page)
         # An interrupted task stays on record, so its name holds too little of the id to tell whose it was.
         with self._write(f"forget {kind} #{hashlib.sha256(id.encode()).hexdigest()[:2]}") as store:
             if kind != "visitor":
@@ -280,7 +177,7 @@ class Graph(Loads):
         from graphrec.store.export import to_networkx
 
         whole = user is None and item is None and page is None
-        centre = None if whole else self._node(*_one_of(user=user, item=item, page=page))
+        centre = None if whole else self._node(*one_of(user=user, item=item, page=page))
         return self._read(lambda facts: to_networkx(facts.store, centre, hops))
 
     def to_py2neo(self, **around: Any) -> Any:
@@ -294,6 +191,11 @@ class Graph(Loads):
         from graphrec.store.export import write_graphml
 
         path = Path(path).expanduser()
+        if path.suffix.lower() in (".parquet", ".csv", ".jsonl"):
+            raise InputError(
+                f"export writes the graph as GraphML. To write lists to {path.name}, use export_lists "
+                "(recommend --all --output, or similar --all --output)."
+            )
         if path.exists() and path.suffix not in (".graphml", ".xml"):
             raise InputError(
                 f"{path} exists and is not a GraphML file. Export to a name that ends in .graphml."
@@ -304,16 +206,3 @@ class Graph(Loads):
         if kind == "order":
             return "Session", order_node(id)
         return kind.title(), page_id(id, UrlRules(**self._store.state.urls)) if kind == "page" else id
-
-
-def _side(facts: Facts, asked: Asker | str) -> "Recommender":
-    from graphrec.recommend.sides import recommender, side_for
-
-    return recommender(facts, asked if isinstance(asked, str) else side_for(facts, asked))
-
-
-def _one_of(**given: object) -> tuple[str, str]:
-    chosen = [(name, value) for name, value in given.items() if value is not None]
-    if len(chosen) != 1:
-        raise InputError(f"Give exactly one of: {', '.join(given)}.")
-    return chosen[0][0], as_id(chosen[0][1])

@@ -26,4 +26,7 @@ COMPRESSION_RATIO = 500
 """Decompressed over compressed size, checked once 64 MiB have come out."""
 
 LIST_LENGTH = 100_000
-"""`n`, and a history, session, allow list or deny list in a query."""
+"""`n`, and a history, session, basket, allow list or deny list in a query."""
+
+CONDITIONS = 100
+"""In one `where`, or among the boosts."""

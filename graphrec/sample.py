@@ -1,6 +1,8 @@
-"""A small generated sample: made-up films, ratings, pages and a server log. The same on every run."""
+"""A small generated sample: made-up films, ratings, pages, a server log and a shop. The same on every run."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,23 @@ _SECTIONS = {
     "/plants/vegetables": "tomatoes beans squash",
     "/shop": "seeds tools pots checkout",
 }
+_GOODS = {
+    # The category, the usual price, the days that one lasts (0: for good), and what is bought to go with it.
+    "Teapot": ("Tea/Pots", 24, 0, "Tea Cosy"),
+    "Tea Cosy": ("Tea/Cosies", 9, 0, None),
+    "Loose Tea": ("Tea/Leaves", 6, 30, "Biscuits"),
+    "Biscuits": ("Pantry/Biscuits", 3, 14, None),
+    "Honey": ("Pantry/Spreads", 7, 60, None),
+    "Cafetiere": ("Coffee/Makers", 28, 0, "Mug"),
+    "Mug": ("Coffee/Mugs", 8, 0, None),
+    "Coffee Beans": ("Coffee/Beans", 11, 21, None),
+    "Lantern": ("Home/Lanterns", 32, 0, "Candles"),
+    "Candles": ("Home/Candles", 5, 45, None),
+    "Picnic Basket": ("Outdoors/Baskets", 45, 0, "Blanket"),
+    "Blanket": ("Outdoors/Blankets", 19, 0, None),
+}
+_RANGES = {"Meadow": "Acme", "Harbour": "Acme", "Highland": "Bolt", "Orchard": "Bolt", "Winter": "Cog"}
+_SHOP_DAYS, _SEASON_DAYS = 240, 21
 
 
 def films() -> pd.DataFrame:
@@ -84,3 +103,50 @@ def access_log(visits: int = 400) -> str:
             )
             time += int(random.integers(5, 100))
     return "".join(lines)
+
+
+def products() -> pd.DataFrame:
+    """sku, title, category, brand, price, stock: each kind of goods in each range. Some are sold out."""
+    rows = [
+        (f"{name[:3].upper()}-{number:02}", f"{name} {goods}", category, brand, price + step - 0.01)
+        for step, (name, brand) in enumerate(_RANGES.items())
+        for number, (goods, (category, price, _, _)) in enumerate(_GOODS.items(), 1)
+    ]
+    table = pd.DataFrame(rows, columns=["sku", "title", "category", "brand", "price"])
+    return table.assign(stock=np.where(table.index % 11 == 3, 0, 5 + table.index % 40))
+
+
+def orders(customers: int = 300) -> pd.DataFrame:
+    """order, customer, sku, quantity, time. Every fifth customer is a guest, and half of the orders pay postage."""
+    random, rows = np.random.default_rng(3), list[tuple[int, str | None, str, int, int]]()
+    skus = dict(products()[["title", "sku"]].itertuples(index=False))
+    for customer in range(1, customers + 1):
+        who = None if customer % 5 == 0 else f"c{customer}"
+        for day, titles in islice(_shopping(random), int(random.integers(2, 30)) if who else 1):
+            number, time = 1001 + len(rows), _START + int(day * 86_400)
+            lines = [skus[title] for title in titles] + ["POST"] * (random.random() < 0.5)
+            rows += [(number, who, sku, int(random.integers(1, 4)), time) for sku in lines]
+    table = pd.DataFrame(rows, columns=["order", "customer", "sku", "quantity", "time"])
+    return table.assign(time=pd.to_datetime(table["time"], unit="s"))
+
+
+def _shopping(random: np.random.Generator) -> Iterator[tuple[float, list[str]]]:
+    """The day and the titles of each order of someone who keeps to one range, and comes back for what runs out."""
+    *usual, seasonal = _RANGES
+    own, day, appetite = str(random.choice(usual)), random.uniform(0, _SHOP_DAYS), random.lognormal(0, 0.3)
+    lasts = {
+        goods: days * appetite for goods, (_, _, days, _) in _GOODS.items() if days and random.random() < 0.6
+    }
+    runs_out = {goods: day + days * random.random() for goods, days in lasts.items()}
+    pairs = [(goods, other) for goods, (_, _, _, other) in _GOODS.items() if other]
+    while day < _SHOP_DAYS:
+        due = [goods for goods, when in runs_out.items() if when < day + 5]
+        runs_out |= {goods: day + lasts[goods] for goods in due}
+        titles = [f"{own} {goods}" for goods in due]
+        if not due or random.random() < 0.4:
+            name = own if random.random() < 0.8 else random.choice(usual)
+            name = seasonal if day > _SHOP_DAYS - _SEASON_DAYS and random.random() < 0.6 else name
+            pair = pairs[random.integers(len(pairs))]
+            titles += [f"{name} {goods}" for goods in pair[: 1 + (random.random() < 0.7)]]
+        yield day, list(dict.fromkeys(titles))
+        day = max(day + 2, min([*runs_out.values(), day + random.exponential(60)]))

@@ -7,7 +7,8 @@ import sys
 
 import typer
 
-from graphrec.cli import asking, console, loading, managing, measuring
+from graphrec.cli import asking, console, loading, managing, measuring, ruling
+from graphrec.cli.options import Command
 from graphrec.cli.output import printable
 from graphrec.errors import GraphrecError
 
@@ -22,7 +23,10 @@ for command in (
     loading.build,
     asking.recommend,
     asking.similar,
+    asking.trending,
+    asking.audience,
     asking.predict,
+    ruling.rules,
     measuring.evaluate,
     measuring.tune,
     console.cypher,
@@ -34,7 +38,7 @@ for command in (
     managing.serve,
     managing.demo,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
-"""`recommend`, `similar` and `predict`."""
+"""The commands that ask for lists and ratings."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,24 +15,44 @@ from graphrec.cli.options import (
     Item,
     Length,
     Page,
+    Repeats,
     Scheduler,
     Timeout,
     User,
     given,
+    repeats_of,
     text,
 )
 from graphrec.cli.output import show, show_frame
 from graphrec.errors import InputError
 from graphrec.recommend.question import typed_history
 
-_FILTERS = "Filters"
+_FILTERS, _BULK = "Filters", "With --all"
 Category = Annotated[
     list[str] | None, text(help="Only in or under this category. Repeatable.", panel=_FILTERS)
 ]
 Allow = Annotated[list[str] | None, text(help="Only this id. Repeatable.", panel=_FILTERS)]
 Deny = Annotated[list[str] | None, text(help="Never this id. Repeatable.", panel=_FILTERS)]
+Where = Annotated[
+    list[str] | None,
+    text(help="Only what meets this, as in 'price<20'. Repeatable.", panel=_FILTERS, metavar="CONDITION"),
+]
+PerCategory = Annotated[int | None, text(help="At most this many from any one category.", panel=_FILTERS)]
 History = Annotated[
     list[str] | None, text(help="A liked item, or ITEM=RATING. Repeat it, oldest first.", metavar="ITEM")
+]
+Diversity = Annotated[float, Option(help="From 0 to 1: trade score for variety.")]
+Pages = Annotated[bool, Option("--pages", help="List pages, in a graph that has items too.")]
+Output = Annotated[
+    Path | None, text("--output", "-o", help="Stream to this .parquet, .csv or .jsonl file.", panel=_BULK)
+]
+Reasons = Annotated[
+    bool | None,
+    text(
+        "--reasons/--no-reasons",
+        help="Add titles, reasons and the build, as a file has by default.",
+        panel=_BULK,
+    ),
 ]
 
 
@@ -40,6 +62,10 @@ def recommend(
     session: Annotated[
         list[str] | None, text(help="A page or an item of the live visit. Repeat it, oldest first.")
     ] = None,
+    basket: Annotated[
+        list[str] | None,
+        text(help="An item in the basket, to get what is bought with it. Repeatable.", metavar="ITEM"),
+    ] = None,
     time: Annotated[
         str | None, text(help="When the list is wanted, if not at the graph's latest time.")
     ] = None,
@@ -48,54 +74,131 @@ def recommend(
     category: Category = None,
     allow: Allow = None,
     deny: Deny = None,
-    repeats: Annotated[
-        bool, Option("--repeats", help="Let in what was taken.", rich_help_panel=_FILTERS)
-    ] = False,
-    diversity: Annotated[float, Option(help="From 0 to 1: trade score for variety.")] = 0,
+    where: Where = None,
+    per_category: PerCategory = None,
+    repeats: Repeats = None,
+    diversity: Diversity = 0,
     mode: Annotated[str | None, text(help="Two-layer: content, collaborative or hybrid.")] = None,
     window: Annotated[int | None, text(help="Two-layer: how many of the last pages count.")] = None,
+    output: Output = None,
+    reasons: Reasons = None,
     scheduler: Scheduler = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
-    """Recommend items or pages for a user, a history and a live session, and say why."""
+    """Recommend items or pages for a user, a history, a live session and a basket, and say why."""
     who = given(
         user=user,
         history=typed_history(history) if history else None,
         session=session,
+        basket=basket,
         mode=mode,
         window=window,
     )
     if everyone == bool(who):
-        raise InputError("Say who it is for, with --all, or with any of --user, --history and --session.")
+        raise InputError(
+            "Say who it is for, with --all, or with any of --user, --history, --session and --basket."
+        )
+    _only_with_all(everyone, output=output, reasons=reasons)
     wanted = given(
-        n=n, time=time, category=category, allow=allow, deny=deny, repeats=repeats, diversity=diversity
+        n=n, time=time, category=category, allow=allow, deny=deny, where=where, per_category=per_category
     )
+    wanted |= given(repeats=repeats_of(repeats), diversity=diversity, reasons=reasons)
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
-        if everyone:
+        if output:
+            graph.export_lists(output, "users", scheduler=scheduler, **wanted)
+            print(f"Wrote {output}.", file=sys.stderr)
+        elif everyone:
             show_frame(graph.recommend_many(scheduler=scheduler, **wanted), form)
         else:
-            results = graph.recommend(**who, **wanted)
-            show(results.COLUMNS, results.rows(), form)
+            _show(graph.recommend(**who, **wanted), form)
 
 
 def similar(
     id: Annotated[str | None, Argument(metavar="[ITEM]", show_default=False)] = None,
     item: Item = None,
     page: Page = None,
+    every: Annotated[bool, Option("--all", help="A list for every item.")] = False,
     n: Length = 10,
     category: Category = None,
     allow: Allow = None,
     deny: Deny = None,
+    where: Where = None,
+    per_category: PerCategory = None,
+    together: Annotated[
+        bool | None, text("--together", help="List what is bought with each.", panel=_BULK)
+    ] = None,
+    pages: Annotated[bool | None, text("--pages", help="A list for every page.", panel=_BULK)] = None,
+    output: Output = None,
+    reasons: Reasons = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
     """List the items most like an item, or the pages most like a page."""
+    if every and (id or item or page):
+        raise InputError("Give an item, a page or --all.")
+    _only_with_all(every, output=output, reasons=reasons, together=together, pages=pages)
+    wanted = given(n=n, category=category, allow=allow, deny=deny, where=where, per_category=per_category)
+    wanted |= given(together=together, pages=pages, reasons=reasons)
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
-        results = graph.similar(id or item, n, page=page, category=category, allow=allow, deny=deny)
-        show(results.COLUMNS, results.rows(), form)
+        if output:
+            graph.export_lists(output, "items", **wanted)
+            print(f"Wrote {output}.", file=sys.stderr)
+        elif every:
+            show_frame(graph.similar_many(**wanted), form)
+        else:
+            _show(graph.similar(id or item, page=page, **wanted), form)
+
+
+def trending(
+    n: Length = 10,
+    pages: Pages = False,
+    category: Category = None,
+    allow: Allow = None,
+    deny: Deny = None,
+    where: Where = None,
+    per_category: PerCategory = None,
+    diversity: Diversity = 0,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+    form: As = Format.table,
+) -> None:
+    """List what most people have taken lately."""
+    filters = given(category=category, allow=allow, deny=deny, where=where, per_category=per_category)
+    with graphrec.open(db, read_only=True, timeout=timeout) as graph:
+        _show(graph.trending(n, pages=pages, diversity=diversity, **filters), form)
+
+
+def audience(
+    id: Annotated[str | None, Argument(metavar="[ITEM]", show_default=False)] = None,
+    item: Item = None,
+    n: Length = 100,
+    repeats: Annotated[
+        str | None,
+        text(help="Whether those who already took it count: true, false or only.", metavar="[WHETHER]"),
+    ] = None,
+    allow: Annotated[list[str] | None, text(help="Only this user. Repeatable.")] = None,
+    deny: Annotated[list[str] | None, text(help="Never this user. Repeatable.")] = None,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+    form: As = Format.table,
+) -> None:
+    """List the users most likely to take an item soon, each with that chance."""
+    if not (item := id or item):
+        raise InputError("Name an item, as in `graphrec audience 22423`.")
+    with graphrec.open(db, read_only=True, timeout=timeout) as graph:
+        _show(graph.audience(item, n, **given(repeats=repeats_of(repeats), allow=allow, deny=deny)), form)
+
+
+def _only_with_all(every: bool, **options: object) -> None:
+    if not every and (typed := given(**options)):
+        raise InputError(f"--{next(iter(typed))} goes with --all.")
+
+
+def _show(results: graphrec.Recommendations, form: Format) -> None:
+    show(results.COLUMNS, results.rows(), form)
 
 
 def predict(

@@ -90,8 +90,11 @@ def serve(
 
 def demo(
     db: Annotated[str | None, text(help="Keep the sample in this empty graph, not just in memory.")] = None,
+    shop: Annotated[
+        bool, Option("--shop", help="The shop alone. Without it, --db keeps the films and the site.")
+    ] = False,
 ) -> None:
-    """Load a small generated sample of films and site visits, build, and recommend."""
+    """Load small generated samples of films, a site and a shop, build, and recommend."""
     from graphrec.cli.demo import run
 
-    run(db)
+    run(db, shop)

@@ -12,16 +12,18 @@ from graphrec.cli.options import (
     As,
     Db,
     Format,
+    Repeats,
     Scheduler,
     Settings,
     Timeout,
     given,
+    repeats_of,
     settings_of,
     text,
 )
 from graphrec.cli.output import show_frame, show_record
 
-Task = StrEnum("Task", "ratings ranking sessions")
+Task = StrEnum("Task", "ratings ranking sessions baskets")
 Split = Annotated[str | None, text(help="time, last, visit, order, random or kfold.")]
 Cutoff = Annotated[int | None, text("-n", "--n", help="The length of the lists that are measured: 10.")]
 
@@ -43,14 +45,14 @@ def evaluate(
     at: Annotated[str | None, text(help="The point in time from which rows are held out.")] = None,
     seed: Annotated[int | None, text(help="For random splits.")] = None,
     n: Cutoff = None,
-    repeats: Annotated[bool | None, text("--repeats", help="Let what was seen come again.")] = None,
+    repeats: Repeats = None,
     settings: Settings = None,
     report: Annotated[str | None, text(help="Also write an HTML report with plots.", metavar="FILE")] = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
-    """Measure models on held-out ratings, rankings or sessions. The stored graph is not changed."""
+    """Measure models on held-out ratings, rankings, sessions or baskets. The stored graph is not changed."""
     names = [name.strip() for each in models for name in each.split(",")] if models else None
     options = given(
         split=split,
@@ -63,7 +65,7 @@ def evaluate(
         at=at,
         seed=seed,
         n=n,
-        repeats=repeats,
+        repeats=repeats_of(repeats),
     )
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
         results = graph.evaluate(task.value, names, report=report, **settings_of(settings) | options)

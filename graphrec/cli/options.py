@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 from graphrec.errors import InputError
 
@@ -35,6 +36,25 @@ Settings = Annotated[
 User = Annotated[str | None, text(help="A user's id.")]
 Item = Annotated[str | None, text(help="An item's id.")]
 Page = Annotated[str | None, text(help="A page's URL or id.")]
+Repeats = Annotated[
+    str | None,
+    text("--repeats", help="Let in what was already taken, or with `only`, nothing else.", metavar="[only]"),
+]
+_REPEATS = {"true": True, "false": False}
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """`--repeats` is a flag that may also take a value, which Typer has no way to say."""
+        bare = [
+            each == "--repeats" and after not in ("only", *_REPEATS)
+            for each, after in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, [each + "=true" * flag for each, flag in zip(args, bare, strict=True)])
+
+
+def repeats_of(typed: str | None) -> bool | str | None:
+    return _REPEATS.get(typed or "", typed)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import csv
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphrec.cli.options import Format
+from graphrec.data.cells import as_cell, as_line, finite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 _FITTED_ROWS = 500
 """Up to this many rows are fitted to the width of a terminal. More, or a pipe, get a line each."""
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?!\d+(\.\d+)?\Z)")
 
 
 def show(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) -> None:
@@ -24,8 +23,8 @@ def show(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) ->
         _print_json([dict(zip(columns, row, strict=True)) for row in rows])
     elif form is Format.csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(value) for value in row] for row in rows)
+        writer.writerow(map(as_cell, columns))
+        writer.writerows([as_cell(value) for value in row] for row in rows)
     else:
         _print_table(columns, list(rows))
 
@@ -60,29 +59,7 @@ def _flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _print_json(result: Any) -> None:
-    print(json.dumps(_finite(result), default=str, indent=2 if sys.stdout.isatty() else None))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _finite(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _text(value: Any, separator: str) -> str:
-    if isinstance(value, list | tuple) and all(isinstance(each, str) for each in value):
-        return separator.join(value)
-    if isinstance(value, list | tuple | Mapping):
-        return json.dumps(_finite(value), default=str, ensure_ascii=False)
-    return "" if _finite(value) is None else str(value)
-
-
-def _cell(value: Any) -> str:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    text = _text(value, " | ")
-    return "'" + text if not isinstance(value, int | float) and _FORMULA.match(text) else text
+    print(json.dumps(finite(result), default=str, indent=2 if sys.stdout.isatty() else None))
 
 
 def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
@@ -111,4 +88,4 @@ def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
 
 def _shown(value: Any, separator: str) -> str:
     short = isinstance(value, float) and abs(value) < 1e4
-    return printable(f"{value:.4g}" if short else _text(value, separator)).replace("\n", separator)
+    return printable(f"{value:.4g}" if short else as_line(value, separator)).replace("\n", separator)

@@ -58,6 +58,16 @@ class Features:
         return self.edges.where(self.edges.targets < len(self.categories))
 
     @cached_property
+    def filed(self) -> dict[int, list[int]]:
+        """The same, by entry. One that has no category is absent."""
+        filed: dict[int, list[int]] = {}
+        for entry, category in zip(
+            self.memberships.sources.tolist(), self.memberships.targets.tolist(), strict=True
+        ):
+            filed.setdefault(entry, []).append(category)
+        return filed
+
+    @cached_property
     def with_ancestors(self) -> tuple[Ints, Ints]:
         """Pairs of an entry and a feature that it holds, or a category above one. A pair may repeat."""
         entries, features = [self.edges.sources], [self.edges.targets]
@@ -115,18 +125,12 @@ class Catalogue(Ids, ABC):
     @cached_property
     def places(self) -> list[tuple[Place, ...]]:
         """Each entry's places in the hierarchy: each category path followed by its name, or else its URL path."""
-        features, members = self.features, self.features.memberships
+        features = self.features
         paths = {k: features.path(k) for k, id in enumerate(features.categories.ids) if id[0] != "/"}
-        filed: dict[int, list[Place]] = {}
-        for entry, category in zip(members.sources.tolist(), members.targets.tolist(), strict=True):
-            if category in paths:
-                filed.setdefault(entry, []).append(paths[category])
 
         def of(entry: int, id: str) -> tuple[Place, ...]:
-            url = url_path(id)
-            return tuple((*path, url[-1] if url else id) for path in filed.get(entry, ())) or (url,) * bool(
-                url
-            )
+            url, own = url_path(id), (paths[k] for k in features.filed.get(entry, ()) if k in paths)
+            return tuple((*path, url[-1] if url else id) for path in own) or (url,) * bool(url)
 
         return [of(entry, id) for entry, id in enumerate(self.ids)]
 
@@ -136,7 +140,7 @@ class Catalogue(Ids, ABC):
         for name in wanted:
             chosen[self._categories_called(name)] = True
         entries, features = self.features.with_ancestors
-        return np.bincount(entries[chosen[features]], minlength=len(self)) > 0
+        return self.mask(entries[chosen[features]])
 
     def _categories_called(self, name: str) -> list[int]:
         from difflib import get_close_matches
@@ -145,6 +149,10 @@ class Catalogue(Ids, ABC):
         if name in known.place:
             return [known.place[name]]
         if found := [k for k in range(len(known)) if self.features.values[k] == name]:
+            return found
+        paths = (" > ".join(self.features.path(k)) for k in range(len(known)))
+        spellings = zip(known.ids, self.features.values, paths, strict=False)
+        if found := [k for k, own in enumerate(spellings) if name.casefold() in map(str.casefold, own)]:
             return found
         close = get_close_matches(name[:200], known.ids[:5000], n=3)
         hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

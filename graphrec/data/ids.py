@@ -11,7 +11,7 @@ from uuid import UUID
 import numpy as np
 
 from graphrec import limits
-from graphrec.data.arrays import Ints
+from graphrec.data.arrays import Ints, Mask
 from graphrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,6 +35,12 @@ class Ids:
     def of(self, ids: Iterable[str | None]) -> Ints:
         """The place of each id, or -1."""
         return np.array([self.place.get(id, -1) for id in ids], np.int32)  # type: ignore[arg-type]
+
+    def mask(self, places: Ints) -> Mask:
+        """True at these places."""
+        mask = np.zeros(len(self.ids), bool)
+        mask[places] = True
+        return mask
 
     def of_column(self, column: "pa.ChunkedArray") -> Ints:
         """The same for a long column, looking each distinct id up once."""

@@ -111,24 +111,37 @@ class Interactions:
         rows = slice(self.starts[start], self.starts[stop])
         return self.rows(rows, self.starts[start : stop + 1] - rows.start)
 
-    def continued(self, items: Ints, ratings: Floats, viewed: Ints, time: float) -> "Interactions":
-        """One person's rows, then these items with their ratings or NaN, then the views of a new session."""
-        count, views = len(items) + len(viewed), np.arange(len(items) + len(viewed)) >= len(items)
-        ratings = np.concatenate((ratings, np.full(len(viewed), np.nan, np.float32)))
+    def continued(
+        self, items: Ints, ratings: Floats, viewed: Ints, basket: Ints, time: float
+    ) -> "Interactions":
+        """One person's rows, then these items with their ratings or NaN, a new session's views, and a new order."""
+        parts = np.repeat(np.arange(3, dtype=np.int32), (len(items), len(viewed), len(basket)))
+        ratings = np.concatenate((ratings, np.full(len(viewed) + len(basket), np.nan, np.float32)))
+        count, events = len(parts), np.array([Event.CHOOSE, Event.VIEW, Event.PURCHASE], np.int32)[parts]
         added = (
-            np.concatenate((items, viewed)),
+            np.concatenate((items, viewed, basket)),
             ratings,
             np.full(count, time),
-            np.where(views, Event.VIEW, np.where(np.isnan(ratings), Event.CHOOSE, Event.RATE)).astype(
-                np.int32
-            ),
-            np.arange(1, count + 1, dtype=np.int32) + self.steps.max(initial=0),
-            np.where(views, self.sessions.max(initial=0) + 1, np.int32(-1)),
-            np.zeros(count, bool),
+            np.where(np.isnan(ratings), events, np.int32(Event.RATE)),
+            np.minimum(np.arange(count, dtype=np.int32), count - len(basket)) + self.steps.max(initial=0) + 1,
+            np.where(parts > 0, self.sessions.max(initial=0) + parts, np.int32(-1)),
+            parts == 2,
             np.full(count, -1, np.int32),
         )
         columns = map(np.concatenate, zip(self._columns, added, strict=True)) if len(self.items) else added
         return Interactions(np.array([0, len(self.items) + count]), *columns, names=self.names)  # type: ignore[misc]
+
+    def as_orders(self, time: float) -> "Interactions":
+        """Each person's rows as the lines of one order."""
+        same = np.ones(len(self.items), np.int32)
+        return replace(
+            self,
+            times=time * same,
+            events=int(Event.PURCHASE) * same,
+            steps=same,
+            sessions=same,
+            in_order=same > 0,
+        )
 
     def latest(self, count: int) -> "Interactions":
         """Each person's last `count` rows."""

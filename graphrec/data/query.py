@@ -24,6 +24,13 @@ class Query:
     def __len__(self) -> int:
         return len(self.history)
 
+    @property
+    def baskets(self) -> Mask:
+        """The people whose rows end in an order that is still going on."""
+        live = self.live > 0
+        live[live] = self.history.in_order[self.history.starts[1:][live] - 1]
+        return live
+
     def between(self, start: int, stop: int) -> "Query":
         if stop - start == len(self):
             return self

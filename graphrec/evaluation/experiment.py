@@ -11,6 +11,7 @@ import pandas as pd
 from graphrec import models
 from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
+from graphrec.evaluation.basket_task import BasketsTask
 from graphrec.evaluation.item_tasks import RankingTask, RatingsTask
 from graphrec.evaluation.metrics import Measures, pooled
 from graphrec.evaluation.session_task import SessionsTask
@@ -18,10 +19,15 @@ from graphrec.evaluation.splits import Split
 from graphrec.evaluation.task import Lists, Task
 from graphrec.models.contract import check_settings
 from graphrec.readers.pairs import read_time
-from graphrec.recommend.question import several
+from graphrec.recommend.question import repeats_of, several
 from graphrec.store.facts import Facts
 
-_TASKS: dict[str, type[Task]] = {"ratings": RatingsTask, "ranking": RankingTask, "sessions": SessionsTask}
+_TASKS: dict[str, type[Task]] = {
+    "ratings": RatingsTask,
+    "ranking": RankingTask,
+    "sessions": SessionsTask,
+    "baskets": BasketsTask,
+}
 _IMPLIED_SPLIT = {"folds": "kfold", "last": "last", "at": "time"}
 _OPTIONS = ("split", "folds", "share", "last", "at", "seed", "test", "n", "repeats", "late", "target")
 _MOST_SETTINGS = 10_000
@@ -40,11 +46,11 @@ class Experiment:
     @classmethod
     def of(cls, facts: Facts, name: str, options: Mapping[str, Any]) -> "Experiment":
         if name not in _TASKS:
-            raise InputError(f"The task is ratings, ranking or sessions, not {name!r}.")
+            raise InputError(f"The task is ratings, ranking, sessions or baskets, not {name!r}.")
         own = {key: options[key] for key in _OPTIONS if options.get(key) is not None}
         target = several(own.pop("target", ()), "target")
         task = _TASKS[name](
-            facts, Lists(own.pop("n", 10), bool(own.pop("repeats", False)), own.pop("late", 0), target)
+            facts, Lists(own.pop("n", 10), repeats_of(own.pop("repeats", False)), own.pop("late", 0), target)
         )
         tests = own.pop("test", None)
         usual = "random" if "share" in own and task.split != "time" else task.split

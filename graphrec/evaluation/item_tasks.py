@@ -118,12 +118,16 @@ class RankingTask(_RowTask):
                 "default",
                 "popularity",
                 *["trending"] * dated,
-                *["buy-again"] * wanted.repeats,
+                *["buy-again"] * bool(wanted.repeats),
                 "item-knn",
                 "ease",
             ]
         self.about = f" Lists of {wanted.n} from the whole catalogue, for users with an earlier row, "
-        self.about += "and with repeats." if wanted.repeats else "of what is new to them."
+        self.about += {
+            True: "and with repeats.",
+            "only": "of what they took before.",
+            False: "of what is new to them.",
+        }[wanted.repeats]
 
     def measure(self, model: str, grid: Sequence[Any], train: Mask, test: Mask) -> Iterator[Measures]:
         known, held, wanted = self._all.where(train), self._all.where(test & self._answers), self._lists
@@ -143,7 +147,7 @@ class RankingTask(_RowTask):
             Truth.of(each.starts, each.items, Truth.of(seen.starts, seen.items)) for each in (held, liked)
         ]
         mean = partial(Mean.of, groups=users, group_count=len(known))
-        for ranking, shares in lists(self.kinds[model], data, grid, query, wanted.n):
+        for ranking, shares in lists(self.kinds[model], data, grid, query, wanted):
             values, of_liked = (
                 ranking_metrics(truth.hits(ranking.picks), truth.sizes, wanted.n) for truth in truths
             )

@@ -82,7 +82,7 @@ class SessionsTask(Task):
         query, following, rest, sessions = self.queries(test)
         mean, n = partial(Mean.of, groups=sessions, group_count=len(test)), self._lists.n
         data = Dataset.of(self._catalogue, self._all.of(np.flatnonzero(train)))
-        for ranking, shares in lists(self.kinds[model], data, grid, query, n):
+        for ranking, shares in lists(self.kinds[model], data, grid, query, self._lists):
             values = ranking_metrics(following.hits(ranking.picks), following.sizes, n)
             later = ranking_metrics(rest.hits(ranking.picks), rest.sizes, n)
             values = {name: values[name] for name in ("mrr", "hit_rate", "ndcg")}

@@ -1,4 +1,4 @@
-"""What the three tasks share: the rows that they cut, and making lists as a build would."""
+"""What the tasks share: the rows that they cut, and making lists as a build would."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,11 @@ from graphrec.errors import InputError
 from graphrec.evaluation.metrics import Measures, list_shares
 from graphrec.evaluation.splits import Units
 from graphrec.models.contract import Model, Ranker
-from graphrec.recommend.fallback import MODEL, Fallback, popularity
+from graphrec.recommend.fallback import MODEL, Fallback
+from graphrec.recommend.question import Repeats, Wanted
+from graphrec.recommend.rules import Scope
+from graphrec.recommend.selection import Selection
+from graphrec.recommend.trending import trend
 from graphrec.store.facts import Facts
 
 
@@ -24,7 +28,7 @@ class Lists:
     """The lists that are measured."""
 
     n: int = 10
-    repeats: bool = False
+    repeats: Repeats = False
     late: int = 0
     """This many of each user's rows, just before those held out, are in the query but not in the training."""
     target: Sequence[str] = ()
@@ -63,12 +67,13 @@ class Task(ABC):
 
 
 def lists(
-    kind: type[Model], data: Dataset, grid: Sequence[Any], query: Query, n: int
+    kind: type[Model], data: Dataset, grid: Sequence[Any], query: Query, wanted: Lists
 ) -> Iterator[tuple[Ranking, Measures]]:
     """Under each settings, the lists as the fallback fills them, with its share and the catalogue's coverage."""
     assert issubclass(kind, Ranker)
-    allowed, fallback = np.ones(len(data.catalogue), bool), Fallback(data, popularity(data))
+    scope, fallback = Scope(np.ones(len(data.catalogue), bool)), Fallback(data, trend(data))
     for ranker in kind.fitted(data, grid):
-        ranking = ranker.rank(query, allowed, min(n, len(allowed)))
-        sources = fallback.fill(ranking, query, allowed)
-        yield ranking, list_shares(ranking.picks, sources != MODEL, len(allowed))
+        picks, scores, sources = Selection(
+            data, ranker, lambda: fallback, scope, Wanted(wanted.n, repeats=wanted.repeats)
+        ).lists(query)
+        yield Ranking(picks, scores), list_shares(picks, sources != MODEL, len(scope.allowed))

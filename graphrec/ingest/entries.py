@@ -8,7 +8,7 @@ from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import Difference, pairs, stored_edges
 from graphrec.readers.clean import Entries, Tally
 from graphrec.store.connection import setting
-from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF, typed_values
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, OFFERS, SUBCATEGORY_OF, typed_values
 from graphrec.store.store import Store, batches, listed
 
 type CategoryPath = tuple[str, ...]
@@ -26,10 +26,11 @@ def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> L
     columns = {str(name): table[name].to_numpy(object) for name in table.columns.drop("id")}
     stored = store.nodes(label, list(columns), ids).to_pandas().set_index("id").reindex(ids)
     known = stored["handle"].notna().to_numpy()
-    changed = np.zeros(len(ids), bool)
+    changed, described = np.zeros(len(ids), bool), False
     for name, column in columns.items():
         before = stored[name].to_numpy(object)
-        changed |= known & (before != column) & ~(pd.isna(before) & pd.isna(column))
+        changed |= (differs := known & (before != column) & ~(pd.isna(before) & pd.isna(column)))
+        described |= name not in ("price", "stock") and bool(differs.any())
 
     edges = []
     categories = (
@@ -54,7 +55,7 @@ def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> L
     if not dry_run:
         store.add_nodes(label, ids, **columns)
         for some in (np.flatnonzero(changed)[rows] for rows in batches(int(changed.sum()))):
-            store.touch(label)
+            store.touch(label if described else OFFERS)
             store.connection.write([setting(label, [ids[row] for row in some], listed(columns, some))])
         if categories is not None:
             _add_categories(store, set(categories["path"]))

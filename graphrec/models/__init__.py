@@ -29,6 +29,8 @@ METHODS = {
     "trending": Method(baselines.Trending),
     "buy-again": Method(baselines.BuyAgain),
     "item-knn": Method(baselines.ItemKnn),
+    "order-counts": Method(baselines.OrderCounts),
+    "order-cosine": Method(baselines.OrderCosine),
     "ease": Method(baselines.Ease),
     "markov": Method(baselines.Markov, in_sessions=True),
     "navigation": Method(baselines.NavigationGraph, in_sessions=True),

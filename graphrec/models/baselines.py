@@ -105,6 +105,32 @@ class ItemKnn(SparseRanker):
         return counts(self._target.liked(history), self._cosines.shape[0]).sign() @ self._cosines
 
 
+class OrderCounts(SparseRanker):
+    """The sum, over the history's items, of the orders that held both."""
+
+    def __init__(self, weights: Weights, data: Dataset, settings: Any) -> None:
+        orders = data.interactions.where(data.interactions.in_order).by_session()
+        self._target, self._orders = (
+            data.target,
+            self._weighed(counts(orders, len(data.catalogue)).sign().T.tocsr()),
+        )
+
+    def _weighed(self, orders: Matrix) -> Matrix:
+        return orders
+
+    def scores(self, history: Interactions) -> Matrix:
+        return (
+            counts(self._target.liked(history), self._orders.shape[0]).sign() @ self._orders @ self._orders.T
+        )
+
+
+class OrderCosine(OrderCounts):
+    """The same with the cosine of the two items' orders."""
+
+    def _weighed(self, orders: Matrix) -> Matrix:
+        return sparse.unit(orders)
+
+
 @dataclass(frozen=True)
 class EaseSettings(_PositiveSettings):
     penalty: float = 300.0

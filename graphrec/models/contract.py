@@ -51,6 +51,9 @@ class Model(ABC):
 class Ranker(Model):
     """A model of what to take next."""
 
+    in_logits: ClassVar[bool] = False
+    """Whether its scores are logarithms, so that a boost adds to them and does not multiply them."""
+
     @abstractmethod
     def rank(self, query: Query, allowed: Mask, n: int) -> Ranking:
         """Each person's best n of the allowed items that are not barred.

@@ -14,15 +14,15 @@ from graphrec.data.target import Target
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
-from graphrec.recommend.fallback import popularity
+from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
 from graphrec.store.builds import Build, write_build
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SESSION_EVENTS
 from graphrec.store.summary import counters, side_counts
 
-POPULARITY_PROPERTY = {"Item": "popularity", "Page": "page_views"}
-"""What every build stores for the fallback."""
+_POPULARITY = {"Item": "popularity", "Page": "page_views"}
+"""The property that counts an entry's target events, for people's own queries."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,12 @@ def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) ->
     data = Dataset.of(facts.catalogue(side), people.rows, Target.of(people.rows, store.state.target))
     weights, used = Weights(), {}
     if len(data.catalogue):
-        weights = Weights(nodes={POPULARITY_PROPERTY[side]: popularity(data)})
+        taken, (votes, since) = (
+            np.bincount(people.rows.items, data.target.hit_by(people.rows), len(data.catalogue)),
+            trend(data),
+        )
+        numbers = {} if np.isnan(since) else {"trend_since": np.array(since)}
+        weights = Weights(numbers, {_POPULARITY[side]: taken, "trend": votes})
     for part, kind in _parts(method, name).items():
         if kind is method.ranker or not np.isnan(data.target.scale[0]):
             settings = method.settings(

@@ -1,4 +1,4 @@
-"""Fills the places that a model left empty, through categories and popularity."""
+"""Fills the places that a model left empty, through categories and what is trending."""
 
 from functools import cached_property
 
@@ -8,22 +8,20 @@ from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, offsets, spans
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Contribution, Query, Ranking
+from graphrec.recommend.trending import Trend
 
 MODEL, CATEGORY, POPULARITY = range(3)
-
-
-def popularity(data: Dataset) -> Floats:
-    """Each entry's target events."""
-    rows = data.interactions
-    return np.bincount(rows.items, data.target.hit_by(rows), len(data.catalogue)).astype(np.float32)
+_UNSOLD = 1e-12
+"""Gives a boost something to multiply where an entry has no votes."""
 
 
 class Fallback:
-    """A score is two thirds the liking for an entry's categories, and one third its popularity."""
+    """A score is two thirds the liking for an entry's categories, and one third its trend."""
 
-    def __init__(self, data: Dataset, counts: Floats) -> None:
-        logs = np.log1p(np.nan_to_num(counts))
-        self.popularity = (logs / logs.max(initial=1) / 3).astype(np.float32)
+    def __init__(self, data: Dataset, trend: Trend, boosts: Floats | None = None) -> None:
+        self._boosts = np.float32(1) if boosts is None else boosts
+        logs = np.log1p((np.nan_to_num(trend.votes) + (0 if boosts is None else _UNSOLD)) * self._boosts)
+        self.popularity, self.since = (logs / logs.max(initial=1) / 3).astype(np.float32), trend.since
         self._by_popularity = np.argsort(-self.popularity, kind="stable")
         self._catalogue, self._target = data.catalogue, data.target
 
@@ -40,7 +38,7 @@ class Fallback:
         votes = np.repeat(likings / len(likings), np.diff(bounds))
         tastes = np.bincount(edges.targets[rows], votes, edges.targets.max() + 1)
         totals = np.bincount(edges.sources, tastes[edges.targets], len(self.popularity))
-        return np.asarray(totals / np.diff(starts).clip(min=1) * 2 / 3, np.float32)
+        return np.asarray(totals / np.diff(starts).clip(min=1) * 2 / 3 * self._boosts, np.float32)
 
     def fill(self, ranking: Ranking, query: Query, allowed: Mask) -> Ints:
         """Fill the ranking in place, below its last score. Answers with where each pick came from."""
@@ -49,6 +47,8 @@ class Fallback:
             picks, scores, own = ranking.picks[short], ranking.scores[short], query.between(short, short + 1)
             filled, free = int((picks >= 0).sum()), allowed.copy()
             free[picks[:filled]] = free[own.history.items[own.barred]] = False
+            if not free.any():
+                continue
             affinity, values = self._affinity(own.history), self.popularity
             if affinity is None:
                 more = self._by_popularity[free[self._by_popularity]][: len(picks) - filled]
@@ -71,5 +71,7 @@ class Fallback:
         amounts = np.repeat(likings, np.diff(bounds)) * 2 / 3 / max(len(likings) * len(own), 1)
         shared = np.isin(edges.targets[rows], own)
         terms = zip(amounts[shared].tolist(), edges.sources[rows[shared]].tolist(), strict=True)
-        popular = Contribution("popularity", float(self.popularity[entry]))
+        popular = Contribution(
+            "popularity" if np.isnan(self.since) else "trending", float(self.popularity[entry])
+        )
         return [*(Contribution("category", amount, via) for amount, via in terms), popular]

@@ -5,11 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any, Literal, TypedDict, cast
 
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.limits import LIST_LENGTH, SESSION_VIEWS
+from graphrec.limits import CONDITIONS, LIST_LENGTH, SESSION_VIEWS
+from graphrec.recommend.conditions import Condition
+
+type Id = str | int | float
+type SomeIds = Id | Iterable[Id]
+type Repeats = bool | Literal["only"]
+
+
+class ListFilters(TypedDict, total=False):
+    """What every list of items or pages takes. They apply before the cut to n."""
+
+    category: str | Iterable[str] | None
+    allow: SomeIds | None
+    deny: SomeIds | None
+    where: str | Iterable[str] | None
+    per_category: int | None
 
 
 @dataclass(frozen=True)
@@ -20,14 +35,46 @@ class Wanted:
     category: Any = None
     allow: Any = None
     deny: Any = None
-    repeats: bool = False
+    where: tuple[Condition, ...] = ()
+    per_category: int | None = None
+    repeats: Repeats = False
     diversity: float = 0
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.n, Integral) or not 0 <= self.n <= LIST_LENGTH:
-            raise InputError(f"n must be a whole number from 0 to {LIST_LENGTH:,}, not {self.n!r}.")
-        if not isinstance(self.diversity, Real) or not 0 <= self.diversity <= 1:
-            raise InputError(f"diversity must be a number from 0 to 1, not {self.diversity!r}.")
+    @classmethod
+    def of(cls, n: Any, repeats: Any = False, diversity: Any = 0, **filters: Any) -> "Wanted":
+        if unknown := sorted(filters.keys() - ListFilters.__annotations__):
+            raise InputError(
+                f"{unknown[0]!r} is not an option here. The filters are: {', '.join(ListFilters.__annotations__)}."
+            )
+        if not isinstance(n, Integral) or not 0 <= int(n) <= LIST_LENGTH:
+            raise InputError(f"n must be a whole number from 0 to {LIST_LENGTH:,}, not {n!r}.")
+        if not isinstance(diversity, Real) or not 0 <= float(diversity) <= 1:
+            raise InputError(f"diversity must be a number from 0 to 1, not {diversity!r}.")
+        filters |= {
+            "where": conditions_of(filters.get("where")),
+            "per_category": cap_of(filters.get("per_category")),
+        }
+        return cls(int(n), repeats=repeats_of(repeats), diversity=float(diversity), **filters)
+
+
+def conditions_of(given: Any) -> tuple[Condition, ...]:
+    if isinstance(given, Mapping):
+        raise InputError("where is a list of conditions, such as ['price<20', 'brand=Acme'].")
+    if len(texts := [] if given is None else several(given, "where")) > CONDITIONS:
+        raise InputError(f"where holds more than the limit of {CONDITIONS} conditions.")
+    return tuple(map(Condition.parse, texts))
+
+
+def cap_of(given: Any) -> int | None:
+    if given is not None and (isinstance(given, bool) or not isinstance(given, Integral) or given < 1):
+        raise InputError(f"per_category must be a whole number, at least 1, not {given!r}.")
+    return None if given is None else int(given)
+
+
+def repeats_of(given: Any) -> Repeats:
+    if isinstance(given, str) and given != "only":
+        raise InputError(f"repeats is true, false or 'only', not {given[:40]!r}.")
+    return "only" if isinstance(given, str) else bool(given)
 
 
 @dataclass(frozen=True)
@@ -38,14 +85,18 @@ class Asker:
     history: list[tuple[Any, float]] | None = None
     """Items, oldest first, each with its rating or NaN."""
     session: list[Any] | None = None
+    basket: list[Any] | None = None
     time: float = float("nan")
 
     @classmethod
-    def of(cls, user: Any, history: Any, session: Any, time: Any) -> "Asker":
+    def of(
+        cls, user: Any = None, history: Any = None, session: Any = None, basket: Any = None, time: Any = None
+    ) -> "Asker":
         return cls(
             None if user is None else as_id(user),
             None if history is None else _rated_items(history),
             None if session is None else several(session, "session")[-SESSION_VIEWS:],
+            None if basket is None else several(basket, "basket"),
             moment(time),
         )
 
@@ -91,3 +142,10 @@ def typed_history(typed: Iterable[str]) -> dict[str, float | None]:
         history.pop(item, None)
         history[item] = rating
     return history
+
+
+def one_of(**given: object) -> tuple[str, str]:
+    chosen = [(name, value) for name, value in given.items() if value is not None]
+    if len(chosen) != 1:
+        raise InputError(f"Give exactly one of: {', '.join(given)}.")
+    return chosen[0][0], as_id(chosen[0][1])

@@ -4,15 +4,15 @@ A sentence with a number states a count. One without says what the catalogue hol
 """
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.events import Event, did
-from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution
+from graphrec.data.query import Contribution, Query
 from graphrec.data.target import Target
 from graphrec.recommend.results import Reason, Reasons
 from graphrec.recommend.support import Support, Unit
@@ -26,26 +26,7 @@ _FEWEST = 2
 _SLIGHT = 0.1
 """A contribution below this share of the largest is not worth a sentence."""
 _SLIGHT_WORDS = frozenset(
-    [
-        "the",
-        "and",
-        "for",
-        "with",
-        "from",
-        "your",
-        "you",
-        "this",
-        "that",
-        "how",
-        "der",
-        "die",
-        "das",
-        "und",
-        "les",
-        "des",
-        "del",
-        "con",
-    ]
+    words("the and for with from your you this that how der die das und les des del con")
 )
 _BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
 _OF_RATINGS = {
@@ -70,10 +51,33 @@ def leading(terms: Iterable[Contribution]) -> list[Contribution]:
 
 
 class Wording:
-    """Words the reasons of one person's results. With no `history`, they are about an item, and to nobody."""
+    """Words the reasons of one person's results. With no `query`, they are about an item, and to nobody."""
 
-    def __init__(self, catalogue: Catalogue, target: Target, history: Interactions | None) -> None:
-        self._catalogue, self._target, self._history = catalogue, target, history
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        target: Target,
+        query: Query | None,
+        since: float = np.nan,
+        who: str = "you",
+    ) -> None:
+        """A trend is counted from `since`."""
+        self._catalogue, self._target, self._query, self._since, self._who = (
+            catalogue,
+            target,
+            query,
+            since,
+            who,
+        )
+        self._history = query.history if query else None
+
+    @cached_property
+    def _basket(self) -> set[int]:
+        """What is in the basket has not been bought yet, and may only be the product in view."""
+        if not self._query or not self._query.live[0]:
+            return set()
+        rows, live = self._query.history, slice(-int(self._query.live[0]), None)
+        return set(rows.items[live][rows.in_order[live]].tolist())
 
     @cached_property
     def _own(self) -> dict[int, int]:
@@ -98,8 +102,9 @@ class Wording:
     def _you(self, row: int, what: str) -> str:
         assert self._history is not None
         rating = self._history.ratings[row]
-        return f"you {did(self._history.name(int(self._history.events[row])), what)}" + f" {rating:g}" * bool(
-            rating == rating
+        return (
+            f"{self._who} {did(self._history.name(int(self._history.events[row])), what)}"
+            + f" {rating:g}" * bool(rating == rating)
         )
 
     def _name(self, entry: int, yours: bool = False) -> str:
@@ -107,6 +112,8 @@ class Wording:
         title, noun = self._title(entry), {"Item": "an item", "Page": "a page"}[self._catalogue.label]
         if self._history is None:
             return title or f"the {noun.split()[1]} in view"
+        if entry in self._basket:
+            return title or f"{noun} in the basket"
         clause = " ".join(self._you(self._own[entry], "").split())
         return f"{noun} that {clause}" if not title else f"{title}, which {clause}" if yours else title
 
@@ -114,27 +121,65 @@ class Wording:
         own = self._history.names.get(event) if self._history else None
         return did(own or self._target.name(event), what)
 
-    def for_result(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
-        """The person's own items come first, and a guess is given only where nothing can be stated."""
+    def _from_history(self, item: int, terms: list[Contribution], support: Support) -> list[Reason]:
+        """A guess is given only where nothing can be stated."""
         own = [term for term in terms if term.via in self._own]
+        if self._basket:
+            own = [term._replace(kind="basket") if term.via in self._basket else term for term in own]
         worded = (
             self._from_own(item, term, support) for term in own if term.amount >= _SLIGHT * own[0].amount
         )
         stated = list(islice(filter(None, worded), SHOWN))
         if own and not stated:
-            stated = [
-                self._reason(f"it may suit you, judging by {self._name(own[0].via, yours=True)}", own[0])
-            ]
+            whom, name = "you" if self._who == "you" else "them", self._name(own[0].via, yours=True)
+            return [self._reason(f"it may suit {whom}, judging by {name}", own[0])]
+        return stated
+
+    def for_result(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+        """The person's own items come first."""
+        stated = self._from_history(item, terms, support)
         for term in terms if len(stated) < SHOWN else ():
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
-            elif term.kind == "popularity" and (popular := self._popular(item, term, support)):
+            elif term.kind in ("popularity", "trending") and (popular := self._popular(item, term, support)):
                 stated.append(popular)
         nothing = Contribution("popularity", 0)
         return tuple(dict.fromkeys(stated))[:SHOWN] or (self._popular(item, nothing, support) or _FILLER,)
 
+    def for_repeat(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+        """How often the person took it, and when they last did."""
+        if item not in self._own or (rows := self._history) is None:
+            return self.for_result(item, terms, support)
+        term = next((term for term in terms if term.via == item), Contribution("", 0, item))._replace(
+            kind="repeat"
+        )
+        row, stated = self._own[item], [self._again(item, term)]
+        days = np.unique(rows.times[(rows.items == item) & (rows.events == rows.events[row])] // 86_400)
+        if len(days := days[~np.isnan(days)]):
+            text = f"{self._who} last {self._did(int(rows.events[row]), 'it')} on {_date(days[-1] * 86_400)}"
+            if len(days) > 2 and (gap := round(np.ptp(days) / (len(days) - 1))) > 1:
+                text += f", with {gap} days between on average"
+            stated.append(self._reason(text, term._replace(amount=0)))
+        return tuple(stated)
+
+    def for_audience(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+        """What ties the person to the item, and then how active they are."""
+        rows = self._history
+        assert rows is not None
+        term = next((term for term in terms if term.kind == "activity"), Contribution("activity", 0))
+        if count := len(set(rows.sessions[rows.in_order & (rows.events == Event.PURCHASE)].tolist())):
+            text = f"they placed {count:,} order{'s' * (count > 1)}"
+        else:
+            event = int(rows.events[0]) if len(set(rows.events.tolist())) == 1 else self._target.main
+            count = len(set(rows.items[rows.events == event].tolist()))
+            text = f"they {self._did(event, f'{count:,} item' + 's' * (count != 1))}"
+        if not np.isnan(latest := np.fmax.reduce(rows.times, initial=np.nan)):
+            text += f", and were last seen on {_date(latest)}"
+        return *self._from_history(item, terms, support)[: SHOWN - 1], self._reason(text, term, count)
+
     def for_similar(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
-        [term] = terms
+        if not (term := next((term for term in terms if term.via >= 0), None)):
+            return self.for_result(item, terms, support)
         found = self._by_content(item, term), self._counted(item, term._replace(kind="together"), support)
         return tuple(filter(None, found)) or (self._reason(f"it seems like {self._name(term.via)}", term),)
 
@@ -222,16 +267,20 @@ class Wording:
         return f"{good:g}" + " or more" * (good < self._target.scale[2])
 
     def _popular(self, item: int, term: Contribution, support: Support) -> Reason | None:
-        event = self._target.main
-        for unit in reversed(Unit) if event == Event.VIEW else Unit:
-            if (count := support.alone(item, event, unit)) >= _FEWEST:
+        event, spans = self._target.main, {np.nan: ""}
+        if term.kind == "trending":
+            spans = {self._since: f" since {_date(self._since)}"} | spans
+        for (since, lately), unit in product(spans.items(), reversed(Unit) if event == Event.VIEW else Unit):
+            if (count := support.alone(item, event, unit, since)) >= _FEWEST:
                 how = f" {self._good()}" * (event == Event.RATE)
                 text = (
                     f"{count:,} people {self._did(event, 'it')}{how}"
                     if unit is Unit.PEOPLE
                     else f"it was in {count:,} {unit}"
                 )
-                return self._reason(text, term, count)
+                return self._reason(
+                    text + lately, term if lately else term._replace(kind="popularity"), count
+                )
         return None
 
     def _by_content(self, item: int, term: Contribution) -> Reason | None:
@@ -269,6 +318,11 @@ class Wording:
             if names
         ]
         return f"both {' and '.join(parts)}" if parts else ""
+
+
+def _date(seconds: float) -> str:
+    day = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
+    return f"{day.day} {day:%b %Y}"
 
 
 _FILLER = Reason("it is also in the catalogue", "filler")

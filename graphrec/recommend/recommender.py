@@ -6,29 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from graphrec.data.arrays import Ints, Mask, best
+from graphrec.data.arrays import Ints, Mask
 from graphrec.data.dataset import Dataset
 from graphrec.data.events import Event
-from graphrec.data.ids import as_id
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Contribution, Query, Ranking
-from graphrec.data.urls import UrlRules, page_id
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError, Superseded
 from graphrec.models import METHODS
 from graphrec.models.contract import Model, Predictor, Ranker
-from graphrec.recommend.building import POPULARITY_PROPERTY, stored_target
-from graphrec.recommend.diversity import pool_size, varied
-from graphrec.recommend.fallback import MODEL, POPULARITY, Fallback
-from graphrec.recommend.question import Asker, Wanted, several
+from graphrec.recommend.alike import Alike
+from graphrec.recommend.building import stored_target
+from graphrec.recommend.fallback import MODEL, Fallback
+from graphrec.recommend.question import Asker, Repeats, Wanted
 from graphrec.recommend.reasons import Wording, leading
 from graphrec.recommend.results import Prediction, Reasons, Recommendation, Recommendations
+from graphrec.recommend.rules import Filters
+from graphrec.recommend.selection import Lists, Selection
 from graphrec.recommend.support import Support
+from graphrec.recommend.trending import Trend, trend
 from graphrec.store.builds import Build, current_builds, read_weights
 from graphrec.store.facts import Facts
-from graphrec.store.schema import FACT_COUNTERS
+from graphrec.store.schema import FACT_COUNTERS, OFFERS, SESSION_EVENTS, USER_EVENTS
 
 _EXPLAINED_AT_ONCE = 50
+_NONE = np.zeros(0, np.int32)
 
 
 class Recommender:
@@ -36,9 +38,14 @@ class Recommender:
         self.facts, self.build, self.side = facts, build, build.id
         self.catalogue, self.target = facts.catalogue(self.side), stored_target(build)
         self.source_names = build.name, "fallback:category", "fallback:popularity"
-        self._data = Dataset(self.catalogue, self.target, lambda: facts.people(build.id).rows)
-        self._method, self._everything = METHODS[build.name], np.ones(len(self.catalogue), bool)
-        self._rules, self._size = UrlRules(**facts.store.state.urls), sum(build.facts["counts"].values())
+        self.data = Dataset(self.catalogue, self.target, lambda: facts.people(build.id).rows)
+        self._method, self._size = METHODS[build.name], sum(build.facts["counts"].values())
+
+    def kept[T](self, name: str, read: Callable[[], T], *counters: str) -> T:
+        """What `read` answers, remembered until the rows or the build change, or one of these counters moves."""
+        return self.facts.kept(
+            name, self.side, (*FACT_COUNTERS[self.side], f"{self.side}.Model", *counters), read
+        )
 
     def _weights(self, prefix: str, edges: tuple[str, ...] = ()) -> Weights:
         store = self.facts.store
@@ -54,7 +61,7 @@ class Recommender:
                 "replaced. The data is all there: run build once (graphrec build)."
             )
         return kind(
-            self._weights(kind.prefix, kind.edge_types), self._data, self._method.settings(kind, stored)
+            self._weights(kind.prefix, kind.edge_types), self.data, self._method.settings(kind, stored)
         )
 
     @cached_property
@@ -75,18 +82,24 @@ class Recommender:
             )
         return self._opened(self._method.predictor)
 
-    @cached_property
+    @property
+    def filters(self) -> Filters:
+        return Filters.of(self.facts, self.side)
+
     def fallback(self) -> Fallback:
-        name = POPULARITY_PROPERTY[self.side]
-        return Fallback(self._data, self._weights(name).nodes.get(name, np.zeros(len(self.catalogue))))
+        def made() -> Fallback:
+            return Fallback(self.data, self.kept("trend", self._trend), self.filters.ruled.boosts)
 
-    def identify(self, given: Any) -> str:
-        return page_id(as_id(given), self._rules) if self.side == "Page" else as_id(given)
+        return self.kept("fallback", made, OFFERS, "rules")
 
-    def places(self, given: Any, name: str) -> Ints:
-        """The indexes of those of these ids that are known."""
-        places = self.catalogue.of(map(self.identify, several(given, name)))
-        return places[places >= 0]
+    def _trend(self) -> Trend:
+        """The build's, which spares the reading of all rows, until there are new ones."""
+        events = USER_EVENTS[self.side].key, SESSION_EVENTS[self.side].key
+        then = tuple(self.build.facts["changes"].get(name, 0) for name in events)
+        if "trend" not in self.build.nodes or then != self.facts.store.state.stamp(*events):
+            return trend(self.data)
+        stored = self._weights("trend")
+        return Trend(stored.nodes["trend"], float(stored.numbers.get("trend_since", np.nan)))
 
     def histories(self, users: list[str]) -> Interactions:
         return self.facts.histories(self.side, users, self._size)
@@ -95,99 +108,68 @@ class Recommender:
     def now(self) -> float:
         return self.facts.store.state.latest.get(self.side, np.nan)
 
-    def query(self, asker: Asker, repeats: bool, when: float) -> Query:
-        """A stored user's rows, then the given history, then the live visit. Those two happen at `when`."""
+    def query(self, asker: Asker, repeats: Repeats, when: float) -> Query:
+        """A stored user's rows, then the given history, the live visit and the basket. Those three happen at `when`."""
         rows = (
             self.histories([asker.user])
             if asker.user is not None
             else Interactions.plain(np.zeros(2, np.int64), _NONE)
         )
-        added, viewed = 0, _NONE
-        if asker.history is not None or asker.session is not None:
-            items = self.catalogue.of(self.identify(item) for item, _ in asker.history or ())
+        added, viewed, basket = 0, _NONE, _NONE
+        if asker.history or asker.session or asker.basket:
+            listed = self.filters.listed
+            items = listed([item for item, _ in asker.history], "history") if asker.history else _NONE
+            viewed = listed(asker.session, "session") if asker.session else _NONE
+            basket = np.unique(listed(asker.basket, "basket")) if asker.basket else _NONE
             ratings = np.array([rating for _, rating in asker.history or ()], np.float32)[items >= 0]
-            items, viewed = items[items >= 0], self.places(asker.session or (), "session")
+            items, viewed, basket = (each[each >= 0] for each in (items, viewed, basket))
             if len(rows.items) and len(items):
                 rows = rows.where(
                     ~((rows.events == Event.RATE) & np.isin(rows.items, items[~np.isnan(ratings)]))
                 )
-            rows, added = rows.continued(items, ratings, viewed, when), len(items) + len(viewed)
+            rows, added = (
+                rows.continued(items, ratings, viewed, basket, when),
+                len(items) + len(viewed) + len(basket),
+            )
         barred = np.zeros(len(rows.items), bool) if repeats else self.target.bars(rows)
         barred[len(barred) - added :] = not repeats
-        return Query(rows, np.array([when]), np.array([len(viewed)]), barred)
+        barred[len(barred) - len(basket) :] = True
+        return Query(rows, np.array([when]), np.array([len(viewed) + len(basket)]), barred)
 
-    def allowed(self, wanted: Wanted) -> Mask:
-        allowed = self._everything
-        if wanted.category is not None:
-            allowed = self.catalogue.in_categories(map(str, several(wanted.category, "category")))
-        for name, listed in (("allow", wanted.allow), ("deny", wanted.deny)):
-            if listed is not None:
-                named = np.bincount(self.places(listed, name), minlength=len(allowed)) > 0
-                allowed = allowed & (named if name == "allow" else ~named)
-        return allowed
+    def each_alone(self, items: Ints, as_baskets: bool) -> Query:
+        """A query for each entry, which holds nothing else. Entry -1 is unknown, and its query is empty."""
+        known = items >= 0
+        rows = Interactions.plain(np.append(0, np.cumsum(known)), items[known])
+        if as_baskets:
+            rows = rows.as_orders(self.now)
+        return Query(rows, np.full(len(items), self.now), known.astype(np.int64) * as_baskets, known[known])
 
-    def rank(self, ranker: Ranker, query: Query, wanted: Wanted) -> tuple[Ranking, Ints]:
-        """The model's lists, filled by the fallback, and where each pick came from."""
-        allowed = self.allowed(wanted)
-        n = min(pool_size(int(wanted.n), wanted.diversity), len(allowed))
-        ranking = (
-            ranker.rank(query, allowed, n) if n and len(query.history.items) else Ranking.empty(len(query), n)
-        )
-        sources = self.fallback.fill(ranking, query, allowed)
-        if wanted.diversity:
-            return varied(ranking, sources, self.catalogue, ranker, wanted.diversity, wanted.n)
-        return ranking, sources
+    def selection(self, ranker: Ranker, wanted: Wanted) -> Selection:
+        return Selection(self.data, ranker, self.fallback, self.filters.scope(wanted), wanted)
 
     def recommend(self, asker: Asker, wanted: Wanted, steering: Mapping[str, Any]) -> Recommendations:
-        ranker = self.ranker.steered(steering) if steering else self.ranker
-        query = self.query(asker, bool(wanted.repeats), self.now if np.isnan(asker.time) else asker.time)
-        ranking, sources = self.rank(ranker, query, wanted)
-        wording, fallback = Wording(self.catalogue, self.target, query.history), self.fallback
+        selection = self.selection(self.ranker.steered(steering) if steering else self.ranker, wanted)
+        query = self.query(asker, wanted.repeats, self.now if np.isnan(asker.time) else asker.time)
+        return self.results(selection, query, selection.lists(query))
 
-        def explain(items: Ints, origins: Ints) -> list[list[Contribution]]:
-            own = iter(ranker.explain(query, items[origins == MODEL]) if (origins == MODEL).any() else ())
-            return [
-                leading(next(own) if origin == MODEL else fallback.explain(query.history, item))
-                for item, origin in zip(items.tolist(), origins.tolist(), strict=True)
-            ]
-
-        return self._results(ranking, sources, explain, wording.for_result)
+    def trending(self, wanted: Wanted) -> Recommendations:
+        selection, query = self.selection(_NoRanker(), wanted), self.query(Asker(), False, self.now)
+        return self.results(selection, query, selection.lists(query), ("trending",) * len(self.source_names))
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
         """For an entry that is not known, the fallback's list."""
-        if not len(known := self.places([given], self.side.lower())):
-            return self.recommend(Asker(history=[]), wanted, {})
-        item, allowed = int(known[0]), self.allowed(wanted)
-        ranking, weights = (
-            Ranking.empty(1, min(int(wanted.n), len(allowed))),
-            np.zeros(len(allowed), np.float32),
-        )
-        np.put(weights, *self.ranker.similar(item))
-        weights[item] = 0
-        top = best(weights, np.flatnonzero(allowed & (weights > 0)), ranking.picks.shape[1])
-        ranking.picks[0, : len(top)], ranking.scores[0, : len(top)] = top, weights[top]
-        sources = self.fallback.fill(
-            ranking, self.query(Asker(history=[(given, np.nan)]), False, np.nan), allowed
-        )
-        # Being popular does not make an entry similar.
-        ranking.picks[sources == POPULARITY] = -1
-        wording, ranker = Wording(self.catalogue, self.target, None), self.ranker
-
-        def explain(items: Ints, origins: Ints) -> list[list[Contribution]]:
-            return [
-                [Contribution(ranker.likeness(item, other), float(weights[other]), item)]
-                for other in items.tolist()
-            ]
-
-        return self._results(ranking, sources, explain, wording.for_similar)
+        selection = self.selection(Alike(self.ranker), wanted)
+        query = self.each_alone(self.catalogue.of([self.filters.identify(given)]), as_baskets=False)
+        return self.results(selection, query, selection.lists(query))
 
     def predict(self, asker: Asker, given: Any) -> Prediction:
-        item, history = self.catalogue.of([self.identify(given)]), self.query(asker, True, np.nan).history
+        item, query = self.catalogue.of([self.filters.identify(given)]), self.query(asker, True, np.nan)
+        history = query.history
         ratings, fallback = self.predictor.predict(
             history, np.zeros(1, np.int32), item, np.array([asker.time])
         )
         terms = self.predictor.explain_rating(history, int(item[0]), asker.time)
-        reasons = Wording(self.catalogue, self.target, history).for_rating(int(item[0]), terms)
+        reasons = Wording(self.catalogue, self.target, query).for_rating(int(item[0]), terms)
         return Prediction(float(ratings[0]), "fallback:average" if fallback[0] else self.build.name, reasons)
 
     def support(self, items: Ints | None = None) -> Support:
@@ -196,20 +178,37 @@ class Recommender:
         people = facts.people(self.side) if items is None else facts.touching(self.side, items, self._size)
         if not facts.in_memory(self.side):
             return Support(people, self.target, count)
-        counters = (*FACT_COUNTERS[self.side], f"{self.side}.Model")
-        return facts.kept("support", self.side, counters, lambda: Support(people, self.target, count))
+        return self.kept("support", lambda: Support(people, self.target, count))
 
-    def _results(
-        self,
-        ranking: Ranking,
-        sources: Ints,
-        explain: Callable[[Ints, Ints], list[list[Contribution]]],
-        words: Callable[[int, list[Contribution], Support], Reasons],
+    def results(
+        self, selection: Selection, query: Query, lists: Lists, names: tuple[str, ...] = ()
     ) -> Recommendations:
         """One query's list. Reasons are worded when they are read, which may be after the graph is closed."""
-        catalogue, _ = self.catalogue, self.catalogue.features
-        found = ranking.picks[0] >= 0
-        picks, origins, terms = ranking.picks[0, found], sources[0, found], dict[int, list[Contribution]]()
+        catalogue, _, ranker = self.catalogue, self.catalogue.features, selection.ranker
+        found = lists.picks[0] >= 0
+        picks, origins, terms = (
+            lists.picks[0, found],
+            lists.sources[0, found],
+            dict[int, list[Contribution]](),
+        )
+        fallback, alike = self.fallback() if origins.any() else None, isinstance(ranker, Alike)
+        wording = Wording(
+            catalogue, self.target, None if alike else query, fallback.since if fallback else np.nan
+        )
+        words = (
+            wording.for_similar
+            if alike
+            else wording.for_repeat
+            if selection.wanted.repeats == "only"
+            else wording.for_result
+        )
+
+        def explain(items: Ints, origins: Ints) -> list[list[Contribution]]:
+            own = iter(ranker.explain(query, items[origins == MODEL]) if (origins == MODEL).any() else ())
+            return [
+                leading(fallback.explain(query.history, item) if fallback and origin != MODEL else next(own))
+                for item, origin in zip(items.tolist(), origins.tolist(), strict=True)
+            ]
 
         def explained(place: int) -> list[Contribution]:
             if place not in terms:
@@ -226,24 +225,21 @@ class Recommender:
         def why(place: int, item: int) -> Reasons:
             return words(item, explained(place), support)
 
-        listed = zip(picks.tolist(), ranking.scores[0, found].tolist(), origins.tolist(), strict=True)
+        listed = zip(picks.tolist(), lists.scores[0, found].tolist(), origins.tolist(), strict=True)
         return Recommendations(
             Recommendation(
                 catalogue.ids[k],
                 catalogue.titles[k],
                 score,
-                self.source_names[source],
+                (names or self.source_names)[source],
                 partial(why, place, k),
             )
             for place, (k, score, source) in enumerate(listed)
         )
 
 
-_NONE = np.zeros(0, np.int32)
-
-
 class _NoRanker(Ranker):
-    """Stands in where a build had no public page, and leaves the whole list to the fallback."""
+    """Leaves the whole list to the fallback: for what is trending, and where a build had no public page."""
 
     def __init__(self) -> None:
         pass

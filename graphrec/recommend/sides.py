@@ -4,6 +4,7 @@ from graphrec.errors import NotBuiltError
 from graphrec.models import METHODS
 from graphrec.recommend.question import Asker
 from graphrec.recommend.recommender import Recommender
+from graphrec.recommend.rules import Filters
 from graphrec.store.builds import Build, current_builds
 from graphrec.store.facts import Facts
 from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS, SIDES
@@ -33,12 +34,14 @@ def recommender(facts: Facts, side: str) -> Recommender:
 
 def side_for(facts: Facts, asker: Asker) -> str:
     """The side that knows the latest id in the question. Otherwise pages for a session alone, or else items."""
-    sides = SIDES[::-1] if asker.user is None and asker.history is None else SIDES
+    sides = SIDES[::-1] if asker.user is None and asker.history is None and asker.basket is None else SIDES
     built = [side for side in sides if side in _builds(facts)]
     if len(built) < len(sides):
         return next(iter(built or [side for side in sides if facts.store.count(side)] or sides))
-    for given in reversed([*(item for item, _ in asker.history or ()), *(asker.session or ())]):
+    for given in reversed(
+        [*(item for item, _ in asker.history or ()), *(asker.session or ()), *(asker.basket or ())]
+    ):
         for side in sides:
-            if len(recommender(facts, side).places([given], "session")):
+            if len(Filters.of(facts, side).places([given])):
                 return side
     return sides[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Ints, offsets
+from graphrec.data.arrays import Floats, Ints, offsets
 from graphrec.data.events import Event
 from graphrec.data.target import Target
 from graphrec.store.interactions import People
@@ -28,6 +28,8 @@ class _Audience(NamedTuple):
     firsts: Ints
     lasts: Ints
     """The steps of each member's first and last row."""
+    times: Floats
+    """The time of that last row."""
 
 
 class Support:
@@ -56,11 +58,14 @@ class Support:
             members, steps = (rows.people if unit is Unit.PEOPLE else rows.sessions)[own], rows.steps[own]
             changes = members[1:] != members[:-1]
             firsts, lasts = np.append(True, changes)[: len(own)], np.append(changes, True)[: len(own)]
-            self._audiences[key] = _Audience(members[firsts], steps[firsts], steps[lasts])
+            self._audiences[key] = _Audience(
+                members[firsts], steps[firsts], steps[lasts], rows.times[own[lasts]]
+            )
         return self._audiences[key]
 
-    def alone(self, item: int, event: int, unit: Unit) -> int:
-        return len(self._audience(item, event, unit).members)
+    def alone(self, item: int, event: int, unit: Unit, since: float = np.nan) -> int:
+        audience = self._audience(item, event, unit)
+        return len(audience.members) if np.isnan(since) else int(np.count_nonzero(audience.times >= since))
 
     def both(
         self, first: int, first_event: int, second: int, second_event: int, unit: Unit, in_turn: bool = False

@@ -8,6 +8,8 @@ from graphrec.routes.cooccurrence import together
 from graphrec.routes.past import Past
 from graphrec.routes.signals import Focus, Signal, Walk, in_units
 
+ORDERS = "orders"
+
 
 def learn(past: Past) -> Weights:
     lines = past.rows.in_order & (past.rows.events == Event.PURCHASE)
@@ -21,4 +23,4 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
     if not (edges := weights.edges.get("BOUGHT_WITH")):
         return []
     usual = {Focus.ALL: 0.3, Focus.RARE: 0, Focus.LAST: 0.3, Focus.RECENT: 0.2, Focus.SITTING: 0.5}
-    return [Walk("orders", "basket", in_units(along(edges, edges.properties["weight"], len(content))), usual)]
+    return [Walk(ORDERS, "basket", in_units(along(edges, edges.properties["weight"], len(content))), usual)]

@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Collection
+from functools import partial
 from html import escape
 from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from graphrec.errors import InputError, NotBuiltError
 from graphrec.server.gate import Endpoint, Gate
 from graphrec.server.parameters import PARAMETERS, documented, read
-from graphrec.server.questions import QUESTIONS, Question
+from graphrec.server.questions import QUESTIONS, Download, Question
 from graphrec.server.replica import Follower
 
 MOST_BODY_BYTES = 1 << 20
@@ -95,19 +97,21 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
 def _asking(follower: Follower, path: str, question: Question) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         replica, query = follower.replica, request.scope["query_string"]
-        body = await _body(request) if request.method == "POST" else b""
-        if (content := replica.answers.pop(key := (path, query, body), None)) is None:
+        body, answers = await _body(request) if request.method == "POST" else b"", replica.answers
+        if (content := answers.pop(key := (path, query, body), None)) is None:
             try:
-                content = json.dumps(
-                    question.answer(replica, **read(query, body, question.parameters))
-                ).encode()
+                ask = partial(question.answer, replica, **read(query, body, question.parameters))
+                answer = await run_in_threadpool(ask) if question.slow else ask()
             except (InputError, NotBuiltError) as error:
                 status = 400 if isinstance(error, InputError) else 409
                 return Response(json.dumps({"error": str(error)}), status, media_type="application/json")
+            if isinstance(answer, Download):
+                return StreamingResponse(answer.parts, media_type=answer.media_type)
+            content = json.dumps(answer).encode()
         if len(query) + len(body) + len(content) <= _ANSWER_BYTES:
-            if len(replica.answers) >= _ANSWERS_KEPT:
-                replica.answers.popitem(last=False)
-            replica.answers[key] = content
+            if len(answers) >= _ANSWERS_KEPT:
+                answers.popitem(last=False)
+            answers[key] = content
         return Response(content, media_type="application/json")
 
     return endpoint

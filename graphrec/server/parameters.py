@@ -33,6 +33,9 @@ PARAMETERS = {
         "array", "Liked items, or ITEM=RATING, oldest first. In a body, also a map to ratings."
     ),
     "session": Parameter("array", "The pages or items of a live visit, oldest first."),
+    "basket": Parameter(
+        "array", "The items in a basket, or the one in view, to get what is bought with them."
+    ),
     "item": Parameter("string", "An item's id."),
     "page": Parameter("string", "A page's URL or id."),
     "time": Parameter(
@@ -42,7 +45,14 @@ PARAMETERS = {
     "category": Parameter("array", "Only what is in or under one of these categories."),
     "allow": Parameter("array", "Only these ids."),
     "deny": Parameter("array", "Never these ids."),
-    "repeats": Parameter("boolean", "Let in what was already taken."),
+    "where": Parameter("array", "Only what meets each of these conditions, such as price<20 or brand=Acme."),
+    "per_category": Parameter("integer", "At most this many from any one category."),
+    "repeats": Parameter("string", "true lets in what was already taken, and `only` nothing else."),
+    "pages": Parameter("boolean", "List pages, in a graph that has items too."),
+    "users": Parameter("array", "Only these users' lists."),
+    "items": Parameter("array", "Only these items' lists."),
+    "together": Parameter("boolean", "List what is bought with each item, in place of what is like it."),
+    "format": Parameter("string", "jsonl, csv or parquet. It is jsonl unless given."),
     "diversity": Parameter("number", "From 0 to 1: trade score for variety."),
     "mode": Parameter("string", "For the two-layer model: content, collaborative or hybrid."),
     "window": Parameter("integer", "For the two-layer model: how many of the last pages count."),
@@ -83,6 +93,8 @@ def read(query: bytes, body: bytes, accepted: Sequence[str]) -> dict[str, Any]:
                 arguments[name] = _FROM_TEXT.get(kind, str)(text)
             except (ValueError, KeyError):
                 raise InputError(f"{name} must be of type {kind}.") from None
+    if (repeats := arguments.get("repeats")) is not None:
+        arguments["repeats"] = _BOOLEANS.get(repeats.lower(), repeats)
     if "history" in arguments:
         arguments["history"] = typed_history(arguments["history"])
     for name, value in posted.items():

@@ -1,13 +1,14 @@
 """What each route answers. Pages come from the replica's catalogue, which holds the public ones alone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nsmallest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphrec.errors import InputError, NotBuiltError
+from graphrec.recommend.exports import ENCODERS
 from graphrec.recommend.question import Asker
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.results import Recommendations
@@ -15,11 +16,17 @@ from graphrec.server.replica import Replica
 
 type Json = dict[str, Any]
 _FOUND = 8
-_WHO = ("user", "history", "session", "time")
+_WHO = ("user", "history", "session", "basket", "time")
+_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+
+
+class Download(NamedTuple):
+    parts: Iterator[bytes]
+    media_type: str
 
 
 def recommend(graph: Replica, reasons: bool = True, **arguments: Any) -> Json:
-    """Items or pages for a user, a history and a live session, in any combination."""
+    """Items or pages for a user, a history, a live session and a basket, in any combination."""
     return _listed(graph.recommend(**arguments), reasons)
 
 
@@ -27,6 +34,50 @@ def similar(graph: Replica, reasons: bool = True, **arguments: Any) -> Json:
     """The items most like an item, or the pages most like a page."""
     _side(graph, "Page" if "page" in arguments else "Item")
     return _listed(graph.similar(**arguments), reasons)
+
+
+def trending(graph: Replica, reasons: bool = True, **arguments: Any) -> Json:
+    """What most people have taken lately."""
+    if arguments.get("pages"):
+        _side(graph, "Page")
+    return _listed(graph.trending(**arguments), reasons)
+
+
+def audience(graph: Replica, item: Any = None, reasons: bool = True, **arguments: Any) -> Json:
+    """The users most likely to take an item soon: 100 unless n is given. `allow` and `deny` name users."""
+    if item is None:
+        raise InputError("Give an item.")
+    _side(graph, "Item")
+    return _listed(graph.audience(item, **arguments), reasons)
+
+
+def rules(graph: Replica) -> Json:
+    """The rules in force. Of the denied ids, it shows those that could otherwise be recommended."""
+    stored = graph.rules()
+    known = (
+        id for id in stored["deny"] if any(len(side.filters.places([id])) for side in graph.sides.values())
+    )
+    return stored | {"deny": list(known)}
+
+
+def recommend_many(graph: Replica, **arguments: Any) -> Download:
+    """Every user's list, streamed, with titles, reasons and the build."""
+    return _download(graph, "users", **arguments)
+
+
+def similar_many(graph: Replica, **arguments: Any) -> Download:
+    """Every item's neighbours, streamed, with titles, reasons and the build."""
+    if arguments.get("pages"):
+        _side(graph, "Page")
+    return _download(graph, "items", **arguments)
+
+
+def _download(
+    graph: Replica, of: str, format: str = "jsonl", reasons: bool = True, **arguments: Any
+) -> Download:
+    if format not in _MEDIA_TYPES:
+        raise InputError(f"format is one of: {', '.join(_MEDIA_TYPES)}.")
+    return Download(ENCODERS[format](graph.tables(of, reasons, arguments)), _MEDIA_TYPES[format])
 
 
 def predict(graph: Replica, user: Any = None, item: Any = None, **arguments: Any) -> Json:
@@ -50,7 +101,7 @@ def search(graph: Replica, q: str = "") -> Json:
             matches = [
                 k for k, (id, title) in names if text in id.casefold() or text in (title or "").casefold()
             ]
-            order = np.lexsort((-side.fallback.popularity[matches], [entries.ids[k] != q for k in matches]))
+            order = np.lexsort((-side.fallback().popularity[matches], [entries.ids[k] != q for k in matches]))
             found[name] = [
                 {"id": entries.ids[k], "title": entries.titles[k]} for k in np.take(matches, order[:_FOUND])
             ]
@@ -109,15 +160,24 @@ def _listed(results: Recommendations, reasons: bool) -> Json:
 
 @dataclass(frozen=True)
 class Question:
-    answer: Callable[..., Json]
+    answer: Callable[..., Json | Download]
     parameters: tuple[str, ...]
+    slow: bool = False
+    """Whether it goes through every user or item, and so runs in a thread."""
 
 
-_LIST = ("n", "category", "allow", "deny", "reasons")
+_LIST = ("n", "category", "allow", "deny", "where", "per_category", "reasons")
 QUESTIONS = {
     "/recommend": Question(recommend, (*_WHO, *_LIST, "repeats", "diversity", "mode", "window")),
     "/similar": Question(similar, ("item", "page", *_LIST)),
+    "/trending": Question(trending, (*_LIST, "pages", "diversity")),
+    "/audience": Question(audience, ("item", "n", "repeats", "allow", "deny", "reasons"), slow=True),
+    "/rules": Question(rules, ()),
+    "/recommend_many": Question(
+        recommend_many, ("users", "time", *_LIST, "repeats", "diversity", "format"), slow=True
+    ),
+    "/similar_many": Question(similar_many, ("items", *_LIST, "together", "pages", "format"), slow=True),
     "/predict": Question(predict, ("user", "history", "item", "time")),
     "/search": Question(search, ("q",)),
-    "/paths": Question(paths, ("user", "history", "session", "item", "page", "n")),
+    "/paths": Question(paths, ("user", "history", "session", "basket", "item", "page", "n")),
 }

@@ -3,51 +3,59 @@
 import logging
 import threading
 from collections import OrderedDict
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from graphrec.api import Graph
 from graphrec.errors import NotBuiltError
 from graphrec.recommend.question import Asker, Wanted
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.sides import recommender, side_for
+from graphrec.recommend.verbs import planned
 from graphrec.store.builds import current_builds
+from graphrec.store.catalogue import read_offers
 from graphrec.store.connect import connect
 from graphrec.store.embedded import Embedded
-from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, SUBCATEGORY_OF
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SUBCATEGORY_OF
 from graphrec.store.store import Store
 from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
 
 _POLL_SECONDS = 1.0
 _POLLS_FOR_UNFINISHED = 30
 """An unfinished write may be a running one, so the copy waits this long for it to end."""
+_ROWS_PER_TURN = 200
+"""Of an export. With their reasons, these take about a twentieth of a second."""
 
 log = logging.getLogger("graphrec")
+
+
+@contextmanager
+def _opened(address: str, timeout: float) -> Iterator[Store]:
+    if "://" in address:
+        store = connect(address, read_only=True)
+    else:
+        copy = Embedded(Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True)
+        store = Store(copy, read_only=True)
+    with closing(store.connection):
+        yield store
 
 
 class Replica(Graph):
     """Reads all that answers need, then lets go of the database."""
 
-    def __init__(self, address: str, timeout: float) -> None:
-        if "://" in address:
-            store = connect(address, read_only=True)
-        else:
-            copy = Embedded(
-                Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True
-            )
-            store = Store(copy, read_only=True)
+    def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.answers: OrderedDict[Any, bytes] = OrderedDict()
         """Recent responses, which stay right for as long as this copy does."""
-        with closing(store.connection):
-            self.builds = current_builds(store)
-            if not self.builds:
-                raise NotBuiltError(
-                    f"{store.connection.name} has no model to serve. Load data and build first."
-                )
-            self._read(lambda _: self._read_everything())
-            store.connection = _catalogue_alone(store).connection
+        self.builds = current_builds(store)
+        if not self.builds:
+            raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")
+        self._read(lambda _: self._read_everything())
+        store.connection = _catalogue_alone(store).connection
 
     def _read_everything(self) -> None:
         """Asks each kind of question once, which also loads the compiled kernels before a request needs them."""
@@ -56,12 +64,33 @@ class Replica(Graph):
         self.users = sorted(users.get("Item", ()))
         for side in self.sides.values():
             some = side.catalogue.ids[:2]
-            side.recommend(Asker.of(None, some[:1], None, None), Wanted(), {}).rows()
+            side.recommend(Asker.of(history=some[:1]), Wanted(), {}).rows()
+            side.trending(Wanted()).rows()
+            self._facts.offers(side.side)
             with suppress(NotBuiltError):
-                side.predict(Asker.of(None, dict.fromkeys(some, 1), None, None), "".join(some[:1]) or "none")
+                side.predict(Asker.of(history=dict.fromkeys(some, 1)), "".join(some[:1]) or "none")
 
     def side_for(self, asker: Asker) -> str:
         return side_for(self._facts, asker)
+
+    def tables(self, of: str, described: bool, options: Mapping[str, Any]) -> Iterator[pa.Table]:
+        """Many lists, in parts so small that other requests get their turn. Bad options are refused at once."""
+        parts = self._read(planned(of, options)).tables(described, _ROWS_PER_TURN)
+        return iter(lambda: self._read(lambda _: next(parts, None)), None)
+
+    def caught_up(self, source: Store) -> bool:
+        """Take over the source's rules, prices and stock, if nothing else has changed. That spares a new copy."""
+        old, new = self._store.state.changes, source.state.changes
+        moved = {name for name in (*old, *new) if old.get(name) != new.get(name)}
+        if not moved <= {"rules", OFFERS} or current_builds(source) != self.builds:
+            return False
+        offers = {label: read_offers(source, side.catalogue) for label, side in self.sides.items()}
+        with self._store.guard:
+            self._store.state = source.state
+            for label, own in offers.items():
+                self._facts.offers(label, own)
+            self.answers = OrderedDict()
+        return True
 
 
 def _catalogue_alone(store: Store) -> Store:
@@ -82,7 +111,8 @@ class Follower:
     def __init__(self, address: str, timeout: float) -> None:
         self._address, self._stopped = address, threading.Event()
         self._copied = self._version()
-        self.replica = Replica(address, timeout)
+        with _opened(address, timeout) as source:
+            self.replica = Replica(source)
         self.reloads, self.reachable = 0, True
 
     def _version(self) -> tuple[Any, bool]:
@@ -95,15 +125,20 @@ class Follower:
         files = [each.stat() for each in (path, *Path(f"{path}.wal").glob("*")) if each.exists()]
         return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in files], len(files) > 1
 
+    def _catch_up(self) -> None:
+        with _opened(self._address, _POLL_SECONDS) as source:
+            if not self.replica.caught_up(source):
+                self.replica = Replica(source)
+
     def follow(self) -> None:
-        last, steady = self._copied, 0
+        waited = 0
         while not self._stopped.wait(_POLL_SECONDS):
             try:
                 version = self._version()
-                last, steady = version, steady + 1 if version == last else 0
-                if version != self._copied and steady >= (_POLLS_FOR_UNFINISHED if version[1] else 1):
-                    self.replica, self._copied = Replica(self._address, timeout=0), version
-                    self.reloads += 1
+                waited = waited + 1 if version != self._copied else 0
+                if waited > _POLLS_FOR_UNFINISHED * version[1]:
+                    self._catch_up()
+                    self._copied, waited, self.reloads = version, 0, self.reloads + 1
                     log.info("Now answering from the graph's latest state.")
                 self.reachable = True
             except Exception as error:  # Whatever went wrong, the last copy goes on answering.

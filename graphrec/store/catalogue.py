@@ -82,15 +82,29 @@ class StoredCatalogue(Catalogue):
 
     @cached_property
     def sizes(self) -> Floats:
-        # The extra last place takes the pages that are not among the ids.
-        sizes = np.full(len(self) + 1, np.nan)
-        if self.label == "Page":
-            table = self._store.table("page_sizes")
-            sizes[self.of_column(table["page"])] = floats(table["size"])
-        return sizes[:-1]
+        if self.label != "Page":
+            return np.full(len(self), np.nan)
+        table = self._store.table("page_sizes")
+        return _placed(floats(table["size"]), self.of_column(table["page"]), len(self))
 
     def jaccard(self, a: Ints, b: Ints) -> Floats:
         return self._structure.jaccard(a, b)
 
     def edge_counts(self, a: Ints, b: Ints) -> tuple[Ints, Ints]:
         return self._structure.edge_counts(a, b)
+
+
+def read_offers(store: Store, entries: Catalogue) -> dict[str, Floats]:
+    """Each item's price and stock; NaN where unknown. Pages have neither."""
+    if entries.label != "Item":
+        return {}
+    table = store.nodes("Item", names := ["price", "stock"])
+    places = entries.of_column(table["id"])
+    return {name: _placed(floats(table[name]), places, len(entries)) for name in names}
+
+
+def _placed(values: Floats, places: Ints, count: int) -> Floats:
+    # The extra last place takes the nodes that are not among the entries.
+    placed = np.full(count + 1, np.nan)
+    placed[places] = values
+    return placed[:-1]

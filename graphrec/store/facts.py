@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
-from graphrec.data.arrays import Ints
+from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
-from graphrec.store.catalogue import StoredCatalogue
+from graphrec.store.catalogue import StoredCatalogue, read_offers
 from graphrec.store.interactions import People, read_people
 from graphrec.store.privacy import public_pages
-from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS
+from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS, OFFERS
 from graphrec.store.state import State
 from graphrec.store.store import Store
 
@@ -61,6 +61,14 @@ class Facts:
             return StoredCatalogue(self.store, side, public_pages(self.store) if side == "Page" else None)
 
         return self.kept("catalogue", side, CATALOGUE_COUNTERS[side], read)
+
+    def offers(self, side: str, given: dict[str, Floats] | None = None) -> dict[str, Floats]:
+        """Prices and stock. A copy that has let go of the database is `given` new ones."""
+
+        def read() -> dict[str, Floats]:
+            return read_offers(self.store, self.catalogue(side)) if given is None else given
+
+        return self.kept("offers", side, (*CATALOGUE_COUNTERS[side], OFFERS), read)
 
     def people(self, side: str) -> People:
         """Everyone's rows."""

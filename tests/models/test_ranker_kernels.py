@@ -194,7 +194,9 @@ def test_an_event_is_worth_more_the_more_often_the_target_goes_with_it():
     items, events = np.array(visit * 100, np.int32).T
     rows = replace(Interactions.plain(np.arange(101) * 5, items), events=events)
     worths = EventWorths.learned(rows, Target.of(rows))
-    strengths, loved, slots = worths.judge(rows.between(0, 1).continued(items[:0], np.zeros(0), items[:1], 0))
+    strengths, loved, slots = worths.judge(
+        rows.between(0, 1).continued(items[:0], np.zeros(0), items[:1], items[:0], 0)
+    )
     assert 0 < strengths[0] == strengths[5] < history._UNKNOWN_WORTH < strengths[2] < strengths[3] == 1
     assert (strengths[4], loved.tolist(), slots[:4].tolist()) == (-1, [0, 0, 0, 1, 0, 0], [1, 1, 2, 0])
     liked = replace(rows, events=np.full_like(events, Event.LIKE))
@@ -342,7 +344,12 @@ def test_the_scorer_ranks_by_a_plain_forward_pass_and_ties_go_by_item(width, n):
     kinds = random.normal(0, 2, (12, width)) * (random.random((12, width)) < np.linspace(0, 1, 12)[:, None])
     table = kinds[random.integers(12, size=40)].astype(np.float32)
     expected = {item: plain_scores(scorer, row) for item, row in zip(items, table, strict=True)}
-    ranking = scorer.rank(Candidates(starts, items.astype(np.uint32), None, None, None), table, n)
+    ranking = scorer.rank(
+        Candidates(starts, items.astype(np.uint32), None, None, None),
+        table,
+        n,
+        np.zeros(len(table), np.float32),
+    )
     for (first, end), picks, scores in zip(pairwise(starts), *ranking, strict=True):
         best = sorted(items[first:end], key=lambda item: (-expected[item], item))[:n]
         assert picks.tolist() == best + [-1] * (n - len(best))
@@ -381,7 +388,9 @@ def test_an_inputs_share_goes_to_the_items_of_the_history_in_proportion(seed, qu
     kinds, parts = np.array([each.kind for each in layout.columns]), plain_parts(case, sources)
     rest = np.where(kinds == "popularity", scorer.typical, table * (kinds == "situation"))
     liked = sources.pulls[:, Focus.ALL] > 0
-    explained = explanation.contributions(layout, scorer, sources, found, table, scratch)
+    explained = explanation.contributions(
+        layout, scorer, sources, found, table, np.zeros(len(table)), scratch
+    )
     for item, shares, terms in zip(found.items, scorer.shares(table, rest), explained, strict=True):
         by_via = {via: defaultdict(float) for via in sources.items[liked]}
         for share, each in zip(shares, layout.columns, strict=True):

@@ -17,7 +17,13 @@ _KEPT = 6
 
 
 def contributions(
-    inputs: Inputs, scorer: Scorer, sources: Sources, found: Candidates, table: Floats, scratch: Scratch
+    inputs: Inputs,
+    scorer: Scorer,
+    sources: Sources,
+    found: Candidates,
+    table: Floats,
+    for_basket: Floats,
+    scratch: Scratch,
 ) -> list[list[Contribution]]:
     """For each candidate of one query: what the history's items add, what its own past adds, and its popularity.
 
@@ -26,6 +32,7 @@ def contributions(
     rest = table.copy()
     rest[:, : inputs.priors.start], rest[:, inputs.priors] = 0, scorer.typical[inputs.priors]
     shares, kinds = scorer.shares(table, rest), np.array([each.kind for each in inputs.columns])
+    shares[:, inputs.with_last] += for_basket[:, None]
     pulls = sources.pulls[: sources.starts[1], : Focus.DISLIKED].sum(axis=1)
     traced = np.argsort(-pulls, kind="stable")[: min(_TRACED, np.count_nonzero(pulls))]
     size, vias = len(found.items), sources.items[traced].astype(np.int64)

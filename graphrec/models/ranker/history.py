@@ -11,6 +11,7 @@ from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
 from graphrec.data.target import Target
+from graphrec.routes.repeats import OCCASION_SECONDS
 from graphrec.routes.signals import Focus
 
 LONGEST = 2000
@@ -26,10 +27,15 @@ OWN = (
         "hours since its last",
         "steps since its first",
         "hours since its first",
+        "is due",
+        "cycles since its last",
+        "share of the steps since its first",
     ),
 )
 """The inputs about a candidate that is itself in the history."""
-_ANY, _IS_OWN, _STEPS_LAST, _HOURS_LAST, _STEPS_FIRST, _HOURS_FIRST = map(OWN.index, OWN[EVENT_SLOTS + 1 :])
+_ANY, _IS_OWN, _STEPS_LAST, _HOURS_LAST, _STEPS_FIRST, _HOURS_FIRST, _DUE, _CYCLES, _REGULAR = map(
+    OWN.index, OWN[EVENT_SLOTS + 1 :]
+)
 
 SITUATION = (
     *("rows", "items", "steps", "target rows", "size of the last step", "live rows", "size of the sitting"),
@@ -43,6 +49,8 @@ _SITTING_SECONDS = 120.0
 """A row this long before the last pulls half as hard within the sitting."""
 _PAUSE_UNIT = 10
 """Pauses of fewer seconds than this are all much alike."""
+_ITEM_CYCLE_WEIGHT = 0.5
+"""An item's usual cycle counts as this many of the person's own gaps, which soon outweigh it."""
 _UNKNOWN_WORTH = 0.5
 """The strength of an event that the build never saw."""
 _FOCUSES = len(Focus)
@@ -107,8 +115,9 @@ class Sources(NamedTuple):
 
 
 def read(query: Query, judged: Judged, ordered: bool, traits: Floats, marks: Ints) -> tuple[Sources, Floats]:
-    """The sources, and queries by `SITUATION`. `traits` are each item's log popularity and log share of repeats.
+    """The sources, and queries by `SITUATION`.
 
+    `traits` are each item's log popularity, log share of repeats, and usual seconds between repeats or 0.
     Unless the model is `ordered`, only live rows count as later than any other.
     """
     rows, size = query.history, len(query.history.items)
@@ -130,6 +139,12 @@ def read(query: Query, judged: Judged, ordered: bool, traits: Floats, marks: Int
 def pause_seconds(situations: Floats) -> Floats:
     """How long after its history's last step each list is wanted."""
     return np.asarray(_PAUSE_UNIT * np.expm1(situations[:, SITUATION.index("seconds since the last step")]))
+
+
+@kernel
+def _due(cycles: float) -> float:
+    """0 straight after a purchase, 1 when a whole cycle has passed, and less again as the habit lapses."""
+    return float(cycles**2 if cycles < 1 else cycles**-0.5)
 
 
 class _Timeline(NamedTuple):
@@ -155,7 +170,8 @@ def _read(
     def log_since(now: float, then: float, unit: float) -> float:
         return float(np.log1p((now - then) / unit)) if now > then else 0.0
 
-    count = 0
+    # For each source: how many occasions it was taken on, and the times of the first and the last.
+    count, occasions = 0, np.zeros((len(rows.items), 3))
     for query in range(len(situations)):
         first, end, base = rows.starts[query], rows.starts[query + 1], count
         oldest, stop, back, last_size, aimed = max(first, end - LONGEST), end, 0, 0, 0
@@ -182,7 +198,10 @@ def _read(
                 own[_ANY] += 1
                 if judged.slots[row] <= EVENT_SLOTS:
                     own[judged.slots[row]] += 1
-                aimed += judged.slots[row] == 0
+                if judged.slots[row] == 0:
+                    aimed, taken, time = aimed + 1, occasions[marks[item] - 1], rows.times[row]
+                    if time == time and (not taken[0] or taken[1] - time > OCCASION_SECONDS):
+                        taken[0], taken[1], taken[2] = taken[0] + 1, time, taken[2] if taken[0] else time
                 pulls[_ALL] += strength
                 pulls[_LOVED] += strength * judged.loved[row]
                 if ordered or live:
@@ -214,6 +233,14 @@ def _read(
             pulls[_RARE] = pulls[_ALL] * min(1, 3 * np.exp(-0.6 * trait[0]))
             for focus in range(_FOCUSES):
                 totals[focus] += pulls[focus]
+            number, earliest, latest = occasions[source]
+            if number and trait[2]:
+                cycle = (latest - earliest + _ITEM_CYCLE_WEIGHT * trait[2]) / (
+                    number - 1 + _ITEM_CYCLE_WEIGHT
+                )
+                own[_CYCLES] = log_since(rows.now[query], latest, cycle)
+                own[_DUE] = _due(np.expm1(own[_CYCLES]))
+                own[_REGULAR] = own[0] / (np.exp(own[_STEPS_FIRST]) + 1)
             for slot in range(_IS_OWN):
                 own[slot] = np.log1p(own[slot]) if own[slot] else 0
             popularity += trait[0] / (count - base)

@@ -12,7 +12,9 @@ from graphrec.compute.sparse import Rows, scaled, strongest
 from graphrec.data.arrays import Floats, Ints, Mask, Places, owners
 from graphrec.models.ranker.candidates import Candidates, Network, Scratch
 from graphrec.models.ranker.history import OWN, SITUATION, Sources, pause_seconds
+from graphrec.routes.basket import ORDERS
 from graphrec.routes.popularity import NEW, UNTAKEN
+from graphrec.routes.repeats import CYCLE
 from graphrec.routes.signals import Focus, Prior, Signal, Terms, Vectors, Walk
 
 GAIN = 100
@@ -24,6 +26,8 @@ _AGE_GAIN = 30
 _PAUSE_SECONDS = 7 * 86_400
 """After a week, an untaken item is judged half by the weights for a short pause and half by those for a long one."""
 _HOLDERS = 30
+_COMPLEMENTS = 0.4
+"""Content and shared customers also lead to an item's rivals. A basket wants complements, so orders count more."""
 _OWN_PULLS = {
     Focus.ALL: 0.1,
     Focus.LOVED: 0,
@@ -34,7 +38,7 @@ _OWN_PULLS = {
     Focus.SITTING: 0,
     Focus.DISLIKED: -10,
 }
-_OWN_USUAL = {"target events on it": 1.0, "events on it": 0.5}
+_OWN_USUAL = {"target events on it": 1.0, "events on it": 0.5, "is due": 2.0}
 _FAINTEST = 1e-4
 """A weaker pull is not worth the reading of a vector."""
 _FOCUSES, _ALL, _DISLIKED = len(Focus), int(Focus.ALL), int(Focus.DISLIKED)
@@ -86,6 +90,8 @@ class Inputs:
             ]
         )
         self.logged = len(self.columns)
+        self.with_last = [k for k, each in enumerate(self.columns) if each.name == _named(ORDERS, Focus.LAST)]
+        """The column, if there are orders, for those that held both the candidate and the last step's items."""
         # Dislikes enter about linearly. Those of a long history would otherwise count against all that it likes.
         self._gains = np.array([1 if each.is_dislike else GAIN for each in self.columns], np.float32)
         by_vectors = self._placed(vectors, 1)
@@ -114,7 +120,10 @@ class Inputs:
         self._prior_values = np.column_stack([each.values for each in priors]).astype(np.float32)
         self._ages = self.priors.start + np.flatnonzero([each.is_age for each in priors])
         by_name = {each.name: each.values for each in priors}
-        self.traits = np.column_stack((by_name["popularity"], by_name["share of repeats"])).astype(np.float32)
+        cycles = 86_400 * np.expm1(by_name.get(CYCLE, np.zeros(count)))
+        self.traits = np.stack(
+            (by_name["popularity"], by_name["share of repeats"], cycles), 1, dtype=np.float32
+        )
         self._is_untaken = by_name["popularity with dislikes"] == 0
         if new.any() and not self._is_untaken.all():
             # An item that is new has had no chance yet, so it gets the standing of a middling one.
@@ -198,6 +207,15 @@ class Inputs:
             table[:, self._ages] = np.arcsinh(_AGE_GAIN * (table[:, self._ages] - ages[queries, None]))
         table[:, self._situation] = np.column_stack((situations, np.arcsinh(_AGE_GAIN * ages)))[queries]
         return table
+
+    def for_baskets(self, baskets: Mask, candidates: Candidates, table: Floats) -> Floats:
+        """What each candidate's score gains, in the queries that have a basket, from orders that held both."""
+        if not baskets.any():
+            return np.zeros(len(table), np.float32)
+        return np.asarray(
+            _COMPLEMENTS * table[:, self.with_last].sum(axis=1) * baskets[owners(candidates.starts)],
+            np.float32,
+        )
 
 
 def _named(signal: str, focus: Focus) -> str:

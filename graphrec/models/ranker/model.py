@@ -73,7 +73,7 @@ class RankerSettings:
 class DefaultRanker(Ranker):
     """Scores are logits: an item that scores 1 more than another is e times as likely to be taken next."""
 
-    Settings, name, prefix = RankerSettings, "ranker", "ranker_"
+    Settings, name, prefix, in_logits = RankerSettings, "ranker", "ranker_", True
     edge_types = ("SIMILAR_TO", "LEADS_TO", "VISITED_WITH", "CHOSEN_WITH", "BOUGHT_WITH", "REFERS_TO")
 
     @classmethod
@@ -190,7 +190,8 @@ class DefaultRanker(Ranker):
             sources, situations, ages = self._read(query, scratch)
             found = self._find(sources, allowed, len(items), scratch)
             table = self._inputs.table(sources, found, situations, ages, scratch)
-            explained = contributions(self._inputs, self._scorer, sources, found, table, scratch)
+            more = self._inputs.for_baskets(query.baskets, found, table)
+            explained = contributions(self._inputs, self._scorer, sources, found, table, more, scratch)
         by_item = dict(zip(found.items.tolist(), explained, strict=True))
         return [by_item.get(item, []) for item in items.tolist()]
 
@@ -268,6 +269,7 @@ def _example_block(
 
 def _rank_block(start: int, stop: int, model: DefaultRanker, query: Query, allowed: Mask, n: int) -> Ranking:
     with model._scratch() as scratch:
-        sources, situations, ages = model._read(query.between(start, stop), scratch)
+        sources, situations, ages = model._read(query := query.between(start, stop), scratch)
         found = model._find(sources, allowed, n, scratch)
-        return model._scorer.rank(found, model._inputs.table(sources, found, situations, ages, scratch), n)
+        table = model._inputs.table(sources, found, situations, ages, scratch)
+        return model._scorer.rank(found, table, n, model._inputs.for_baskets(query.baskets, found, table))

@@ -63,10 +63,11 @@ class Scorer(NamedTuple):
         layers = {f"ranker_{name}": getattr(self, name) for name in self._fields[5:]}
         return {_INPUT + name: row for name, row in zip(names, rows, strict=True)} | layers
 
-    def rank(self, candidates: Candidates, table: Floats, n: int) -> Ranking:
+    def rank(self, candidates: Candidates, table: Floats, n: int, added: Floats) -> Ranking:
+        """Each candidate's score starts from its number in `added`."""
         ranking = Ranking.empty(len(candidates.starts) - 1, n)
         if n:
-            _rank(self, candidates.starts, candidates.items, table, *ranking)
+            _rank(self, candidates.starts, candidates.items, table, added, *ranking)
         return ranking
 
     def shares(self, table: Floats, rest: Floats) -> Floats:
@@ -85,7 +86,9 @@ def _slopes(levels: Floats) -> Floats:
 
 
 @summing_kernel
-def _rank(scorer: Scorer, starts: Ints, items: Ints, table: Floats, picks: Ints, scores: Floats) -> None:
+def _rank(
+    scorer: Scorer, starts: Ints, items: Ints, table: Floats, added: Floats, picks: Ints, scores: Floats
+) -> None:
     # BLAS would round one candidate's score differently alone and in a batch.
     first, second = np.empty(FIRST, np.float32), np.empty(SECOND, np.float32)
     values, places = (
@@ -111,7 +114,7 @@ def _rank(scorer: Scorer, starts: Ints, items: Ints, table: Floats, picks: Ints,
 
     for query in range(len(picks)):
         for row in range(starts[query], starts[query + 1]):
-            score, count = np.float32(0), 0
+            score, count = added[row], 0
             for column in range(table.shape[1]):
                 values[count] = value = min(
                     max(table[row, column], scorer.lows[column]), scorer.highs[column]

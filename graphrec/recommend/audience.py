@@ -1,0 +1,63 @@
+"""The customers most likely to want an item, with reasons."""
+
+import logging
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graphrec.data.arrays import best
+from graphrec.data.events import Event
+from graphrec.data.ids import as_id
+from graphrec.data.query import Query
+from graphrec.errors import InputError
+from graphrec.models.audience import Audiences
+from graphrec.recommend.question import Wanted, several
+from graphrec.recommend.reasons import Wording, leading
+from graphrec.recommend.recommender import Recommender
+from graphrec.recommend.results import Reasons, Recommendation, Recommendations
+
+
+def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool) -> Recommendations:
+    """`wanted.allow` and `wanted.deny` are users. By `usual_repeats`, takers count if people take things again."""
+    if (item := side.catalogue.place.get(id := as_id(given))) is None:
+        raise InputError(
+            f"There is no item {id[:200]!r} in the graph. Load it, even if nobody has bought it yet."
+        )
+    if not side.filters.ruled.allowed[item]:
+        logging.getLogger("graphrec").warning("The rules keep %r out of every list.", id)
+    people, model = side.facts.people(side.side), side.kept("audiences", partial(Audiences, side.data))
+    users, rows, target = people.users, people.rows, side.target
+    found = model.of(item, side.ranker.similar(item))
+
+    own = rows.where(rows.items == item)
+    took = np.bincount(own.people, target.hit_by(own), len(rows)) > 0
+    allowed = (
+        np.bincount(own.people, (target.likings(own) < 0) | (own.events == Event.DISLIKE), len(rows)) == 0
+    )
+    if wanted.repeats == "only" or not (model.repeating if usual_repeats else wanted.repeats):
+        allowed &= took if wanted.repeats == "only" else ~took
+    allowed = allowed[: len(users)]
+    for name, listed in (("allow", wanted.allow), ("deny", wanted.deny)):
+        if listed is not None:
+            places = users.of(map(as_id, several(listed, name)))
+            allowed &= users.mask(places[places >= 0]) == (name == "allow")
+    chances, usual, support = (
+        found.chances,
+        found.terms[: len(users) or None].mean(axis=0) if len(rows) else np.zeros(0),
+        side.support(),
+    )
+    by_id = side.kept("users by id", lambda: np.argsort(np.array(users.ids, object), kind="stable"))
+    catalogue, _ = side.catalogue, side.catalogue.features
+
+    def why(person: int) -> Reasons:
+        history = rows.between(person, person + 1)
+        query = Query(history, np.array([np.nan]), np.zeros(1, np.int64), np.zeros(len(history.items), bool))
+        return Wording(catalogue, target, query, who="they").for_audience(
+            item, leading(found.explain(person, usual)), support
+        )
+
+    top = by_id[best(chances[by_id], np.flatnonzero(allowed[by_id]), wanted.n)].tolist()
+    return Recommendations(
+        Recommendation(users.ids[k], None, float(chances[k]), "audience", partial(why, k)) for k in top
+    )

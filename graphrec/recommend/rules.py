@@ -1,0 +1,220 @@
+"""The owner's stored rules, and what they and a query's own filters leave of one side's catalogue."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from graphrec import limits
+from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.ids import as_id
+from graphrec.data.urls import UrlRules, page_id
+from graphrec.errors import InputError
+from graphrec.recommend.conditions import Attributes, Condition, alternatives
+from graphrec.recommend.question import Wanted, cap_of, conditions_of, several
+from graphrec.store.facts import Facts
+from graphrec.store.schema import CATALOGUE_COUNTERS, OFFERS, SIDES
+
+STRONGEST_BOOST = 1000
+"""A factor lies between this and its inverse. More would mean "only" or "never", which conditions say better."""
+_CATEGORY_SETS_KEPT = 64
+
+log = logging.getLogger("graphrec")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a list may hold."""
+
+    allowed: Mask
+    per_category: int | None = None
+    boosts: Floats | None = None
+    """A factor for each entry, unless all would be 1."""
+    bands: tuple[Mask, ...] = ()
+    """The entries in groups whose boosts differ by less than a factor of 2, with those of 1 by themselves."""
+
+
+class Filters:
+    def __init__(self, facts: Facts, side: str) -> None:
+        self._facts, self._side, self._catalogue = facts, side, facts.catalogue(side)
+        self._urls, self._rules = UrlRules(**facts.store.state.urls), facts.store.state.rules
+        self._attributes: Attributes | None = None
+        self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
+        self.ruled = self._ruled()
+
+    @classmethod
+    def of(cls, facts: Facts, side: str) -> "Filters":
+        return facts.kept(
+            "filters", side, (*CATALOGUE_COUNTERS[side], OFFERS, "rules"), partial(cls, facts, side)
+        )
+
+    def identify(self, given: Any) -> str:
+        if isinstance(given, str) and self._side == "Item" and given in self._catalogue.place:
+            return given
+        return page_id(as_id(given), self._urls) if self._side == "Page" else as_id(given)
+
+    def places(self, given: Any) -> Ints:
+        """The indexes of those of these ids that are known."""
+        places = self._catalogue.of(map(self.identify, given))
+        return places[places >= 0]
+
+    def listed(self, given: Any, name: str) -> Ints:
+        """The index of each id of a caller's list, or -1. Ids between commas would silently match nothing."""
+        places = self._catalogue.of(map(self.identify, given := several(given, name)))
+        for typed in (str(given[k]) for k in np.flatnonzero(places < 0).tolist()):
+            if (
+                "," in typed
+                and len(self.places(parts := list(filter(str.strip, typed.split(","))))) == len(parts) > 1
+            ):
+                raise InputError(
+                    f"{typed[:100]!r} is several ids. Give {name} as a list, or repeat it for each."
+                )
+        return places
+
+    def meeting(self, condition: Condition) -> Mask:
+        self._attributes = self._attributes or Attributes(
+            self._catalogue, self._facts.offers(self._side), self.places
+        )
+        return self._attributes.meeting(condition)
+
+    def _by_rule(self, text: str) -> Mask | None:
+        """None where the rule is about the other side, as stock is for pages."""
+        condition, parts = Condition.parse(text), []
+        with suppress(InputError):
+            return self.meeting(condition)
+        # What the rule named has since left the catalogue, which is no reason to let everything in.
+        for value in alternatives(condition.value) if condition.comparison in ("=", "!=") else ():
+            with suppress(InputError):
+                parts.append(self.meeting(Condition(condition.name, "=", value)))
+        if not parts and self._side not in self._rules["sides"][text]:
+            return None
+        met = np.any([np.zeros(len(self._catalogue), bool), *parts], axis=0)
+        return np.asarray(~met if condition.comparison == "!=" else met)
+
+    def _ruled(self) -> Scope:
+        allowed = ~self._catalogue.mask(self.places(self._rules.get("deny", ())))
+        for text in self._rules.get("where", ()):
+            if (met := self._by_rule(text)) is not None:
+                allowed &= met
+        boosts = np.ones(len(allowed))
+        for text, factor in self._rules.get("boost", {}).items():
+            if (met := self._by_rule(text)) is not None:
+                boosts[met] = (boosts[met] * factor).clip(1 / STRONGEST_BOOST, STRONGEST_BOOST)
+        if (boosts == 1).all():
+            return Scope(allowed, self._rules.get("per_category"))
+        levels = np.sign(boosts - 1) * np.ceil(np.abs(np.log2(boosts)))
+        bands = tuple(levels == level for level in np.unique(levels))
+        return Scope(allowed, self._rules.get("per_category"), boosts.astype(np.float32), bands)
+
+    def scope(self, wanted: Wanted) -> Scope:
+        """A query can narrow what the rules allow, and never widen it."""
+        masks = list(map(self.meeting, wanted.where))
+        if wanted.category is not None:
+            masks.append(self._in_categories(tuple(map(str, several(wanted.category, "category")))))
+        for name, given in (("allow", wanted.allow), ("deny", wanted.deny)):
+            if given is not None:
+                named = self._catalogue.mask((places := self.listed(given, name))[places >= 0])
+                masks.append(named if name == "allow" else ~named)
+        allowed = self.ruled.allowed
+        for mask in masks:
+            allowed = allowed & mask
+        cap = min(filter(None, (self.ruled.per_category, wanted.per_category)), default=None)
+        return replace(self.ruled, allowed=allowed, per_category=cap)
+
+
+def shown(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The rules as the arguments that would set them."""
+    return {
+        "where": list(stored.get("where", ())),
+        "deny": list(stored.get("deny", ())),
+        "per_category": stored.get("per_category"),
+        "boost": dict(stored.get("boost", ())),
+    }
+
+
+def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:
+    """Replace the kinds of rule that are given. Nothing is stored unless all of them can be applied."""
+    store, old = facts.store, shown(facts.store.state.rules)
+    new = old | {kind: _CHECKS[kind](value) for kind, value in given.items()}
+    filters = {side: Filters.of(facts, side) for side in SIDES if len(facts.catalogue(side))}
+    added, known = sorted(set(new["deny"]) - set(old["deny"])), store.state.rules.get("sides", {})
+    found = np.any(
+        [np.zeros(len(added), bool), *(each.listed(added, "deny") >= 0 for each in filters.values())], axis=0
+    )
+    sides = {text: known.get(text) or _sides_of(text, filters) for text in (*new["where"], *new["boost"])}
+    store.update(rules=new | {"sides": sides}, changes=store.advanced({"rules"}))
+
+    for kind in ("where", "deny", "boost"):
+        if lifted := sorted(set(old[kind]) - set(new[kind])):
+            log.warning("No longer in force, under %s: %s", kind, _some(lifted))
+    if absent := [id for id, stored in zip(added, found, strict=True) if not stored]:
+        log.warning("Denied, but not in the graph so far: %s", _some(absent))
+    for side in filters:
+        allowed = Filters.of(facts, side).ruled.allowed
+        level = logging.INFO if allowed.any() else logging.WARNING
+        log.log(
+            level, "The rules allow %s of %s %ss.", f"{allowed.sum():,}", f"{len(allowed):,}", side.lower()
+        )
+
+
+def _sides_of(text: str, filters: Mapping[str, Filters]) -> list[str]:
+    sides, errors = [], []
+    for side, each in filters.items():
+        try:
+            each.meeting(Condition.parse(text))
+            sides.append(side)
+        except InputError as error:
+            errors.append(error)
+    if not sides:
+        raise (
+            errors[0]
+            if errors
+            else InputError(f"Nothing can meet {text[:200]!r} yet. Load items or pages first.")
+        )
+    return sides
+
+
+def _some(texts: list[str]) -> str:
+    return ", ".join(map(repr, texts[:5])) + f" and {len(texts) - 5:,} more" * (len(texts) > 5)
+
+
+def _boosts(given: Any) -> dict[str, float]:
+    if not isinstance(given := given or {}, Mapping):
+        raise InputError("boost maps conditions to factors, as in {'category=Sale': 1.5}.")
+    if len(given) > limits.CONDITIONS:
+        raise InputError(f"boost holds more than the limit of {limits.CONDITIONS} conditions.")
+    for text, factor in given.items():
+        if (
+            isinstance(factor, bool)
+            or not isinstance(factor, Real)
+            or not 1 / STRONGEST_BOOST <= float(factor) <= STRONGEST_BOOST
+        ):
+            raise InputError(
+                f"The boost of {text!r} must be a number from {1 / STRONGEST_BOOST} to {STRONGEST_BOOST}."
+            )
+    return {_stored(text): float(factor) for text, factor in given.items()}
+
+
+def _stored(typed: Any) -> str:
+    """As it was typed, so that it is read the same way again."""
+    Condition.parse(typed)
+    return str(typed).strip()
+
+
+def _where(given: Any) -> list[str]:
+    texts = several(() if given is None else given, "where")
+    conditions_of(texts)
+    return list(dict.fromkeys(map(_stored, texts)))
+
+
+_CHECKS: dict[str, Any] = {
+    "where": _where,
+    "deny": lambda given: list(dict.fromkeys(map(as_id, several(() if given is None else given, "deny")))),
+    "per_category": lambda given: cap_of(given or None),
+    "boost": _boosts,
+}

@@ -1,0 +1,111 @@
+"""Makes lists from a ranker's scores: boosted, filled by the fallback, varied, and capped by category."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.dataset import Dataset
+from graphrec.data.query import Query, Ranking
+from graphrec.models.contract import Ranker
+from graphrec.recommend.diversity import pool_size, varied
+from graphrec.recommend.fallback import Fallback
+from graphrec.recommend.question import Wanted
+from graphrec.recommend.rules import Scope
+
+_SPARE = 64
+"""A cap or a boost reorders a list, so it starts at least this long. The ranker scores that many in any case."""
+
+
+class Lists(NamedTuple):
+    """A `Ranking`, with where each pick came from."""
+
+    picks: Ints
+    scores: Floats
+    sources: Ints
+
+    def at(self, index: Any) -> "Lists":
+        return Lists(self.picks[index], self.scores[index], self.sources[index])
+
+
+@dataclass(frozen=True)
+class Selection:
+    data: Dataset
+    ranker: Ranker
+    fallback: Callable[[], Fallback]
+    """Called only when a list is short."""
+    scope: Scope
+    wanted: Wanted
+
+    def lists(self, query: Query) -> Lists:
+        if self.wanted.repeats != "only" or not len(query):
+            return self._among(query, self.scope.allowed)
+        parts = []
+        for person in range(len(query)):
+            rows, target = (own := query.between(person, person + 1)).history, self.data.target
+            taken = self.data.catalogue.mask(rows.items[target.hit_by(rows) & (target.likings(rows) >= 0)])
+            parts.append(self._among(own, self.scope.allowed & taken))
+        return Lists(*map(np.vstack, zip(*parts, strict=True)))
+
+    def _among(self, query: Query, allowed: Mask) -> Lists:
+        lists, n = self._pool(query, allowed), min(self.wanted.n, len(allowed))
+        for person in range(len(query)) if self.scope.per_category and n else ():
+            self._cap(query.between(person, person + 1), allowed, lists.at(person), n)
+        return lists.at(np.s_[:, :n])
+
+    def _pool(self, query: Query, allowed: Mask) -> Lists:
+        """Lists of n or more, in their last order but for the cap."""
+        n, diversity, capped = self.wanted.n, self.wanted.diversity, self.scope.per_category
+        size = min(max(pool_size(n, diversity), _SPARE if capped and n else 0), len(allowed))
+        if not size or not len(query.history.items):
+            ranking = Ranking.empty(len(query), size)
+        elif self.scope.boosts is None:
+            ranking = self.ranker.rank(query, allowed, size)
+        else:
+            ranking = self._boosted(query, allowed, size, self.scope.boosts)
+        sources = np.zeros(ranking.picks.shape, np.int8)
+        if (ranking.picks[:, -1:] < 0).any():
+            sources = self.fallback().fill(ranking, query, allowed)
+        if diversity:
+            ranking, sources = varied(
+                ranking, sources, self.data.catalogue, self.ranker, diversity, size if capped else n
+            )
+        return Lists(*ranking, sources)
+
+    def _boosted(self, query: Query, allowed: Mask, size: int, boosts: Floats) -> Ranking:
+        """Entries with about the same boost are ranked together, so that one can rise from any depth."""
+        parts = [
+            self.ranker.rank(query, among, max(size, _SPARE))
+            for band in self.scope.bands
+            if (among := allowed & band).any()
+        ]
+        picks, scores = map(np.hstack, zip(Ranking.empty(len(query), size), *parts, strict=True))
+        factors = boosts[picks]
+        scores = scores + np.log(factors) if self.ranker.in_logits else scores * factors ** np.sign(scores)
+        order = np.arange(len(picks))[:, None], np.lexsort((picks, -scores))[:, :size]
+        return Ranking(picks[order], scores[order])
+
+    def _cap(self, query: Query, allowed: Mask, own: Lists, n: int) -> None:
+        """Cut one person's list in place. If too few are left, ask again without the categories that are full."""
+        features, cap = self.data.catalogue.features, self.scope.per_category
+        held, kept, pool, ceiling = Counter[int](), list[tuple[int, float, int]](), own, np.inf
+        while True:
+            for pick, score, source in zip(
+                *(part.tolist() for part in pool.at(pool.picks >= 0)), strict=True
+            ):
+                if len(kept) < n and all(held[each] != cap for each in features.filed.get(pick, ())):
+                    held.update(features.filed.get(pick, ()))
+                    kept.append((pick, min(score, ceiling), source))
+            if len(kept) == n or pool.picks[-1] < 0:
+                break
+            full, members = [each for each in held if held[each] == cap], features.memberships
+            spent = np.concatenate((pool.picks, members.sources[np.isin(members.targets, full)]))
+            if not (allowed := allowed & ~self.data.catalogue.mask(spent)).any():
+                break
+            pool, ceiling = self._pool(query, allowed).at(0), kept[-1][1]
+        own.picks[:] = -1
+        for part, values in zip(own, zip(*kept, strict=True), strict=False):
+            part[: len(kept)] = values

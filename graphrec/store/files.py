@@ -1,0 +1,34 @@
+"""Writes a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from graphrec.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A draft beside the path, which takes its place, and its permissions, once it is complete and on disk."""
+    # A link must go on leading to the file.
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{secrets.token_hex(4)}.draft")
+    try:
+        if real.exists() and not real.is_file():
+            raise InputError(f"Cannot write {path}: it is not a plain file.")
+        with draft.open("xb") as file:
+            if real.exists():
+                shutil.copymode(real, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(real)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
