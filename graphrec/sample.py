@@ -119,7 +119,7 @@ def products() -> pd.DataFrame:
 def orders(customers: int = 300) -> pd.DataFrame:
     """order, customer, sku, quantity, time. Every fifth customer is a guest, and half of the orders pay postage."""
     random, rows = np.random.default_rng(3), list[tuple[int, str | None, str, int, int]]()
-    skus = dict(products()[["title", "sku"]].itertuples(index=False))
+    skus = products().set_index("title")["sku"].to_dict()
     for customer in range(1, customers + 1):
         who = None if customer % 5 == 0 else f"c{customer}"
         for day, titles in islice(_shopping(random), int(random.integers(2, 30)) if who else 1):

@@ -25,6 +25,12 @@ def load_films(g, users=40):
     return g
 
 
+def load_shop(g, customers=120):
+    g.load_events(sample.orders(customers))
+    g.load_items(sample.products())
+    return g
+
+
 def load_site(g, folder, visits=120):
     (folder / "sample.log").write_text(sample.access_log(visits))
     g.load_pages(sample.pages())

@@ -108,14 +108,14 @@ def test_filters_combine_before_the_cut(films):
 
 
 def test_unknown_people_get_a_marked_fallback(films):
-    popular = films.cypher("popular_items")["item"][:10].tolist()
+    assert len(trending := ids(films.trending())) == 10
     for results in (
         films.recommend(user="nobody"),
         films.recommend(history=[]),
         films.recommend(history=["?"]),
         films.similar("?"),
     ):
-        assert ids(results) == popular
+        assert ids(results) == trending
         assert {each.source for each in results} == {"fallback:popularity"}
     assert films.recommend(history=["?", 21]) == films.recommend(history={"21": None})
     assert films.predict("nobody", 1).source == films.predict(1, "?").source == "fallback:average"
@@ -210,7 +210,12 @@ def test_a_build_replaces_the_last_one_on_its_side_alone(g, tmp_path):
     assert rows(g, "MATCH (:Item)-[e]->(:Item) RETURN type(e), e.build, count(e)") == [
         ("SIMILAR_TO", 2, report.counts["edges"])
     ]
-    assert sorted(rows(g, "MATCH (i:Item {id: '1'}) RETURN keys(i)")[0][0]) == ["id", "popularity", "title"]
+    assert sorted(rows(g, "MATCH (i:Item {id: '1'}) RETURN keys(i)")[0][0]) == [
+        "id",
+        "popularity",
+        "title",
+        "trend",
+    ]
     assert g.info()["models"]["items"]["settings"]["htcf"]["k"] == 7
     assert g.recommend(session=["/"]) == pages
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,16 @@ class Raw:
     def count(self, reason, item, user):
         """The kind of sentence, and the number that the rows give for it."""
         via, who = reason.via, self.who
+        if found := re.fullmatch(r"(.*) since (\d+ \w+ \d+)", reason):
+            lately = Raw(self.rows[self.rows["time"] >= pd.Timestamp(found[2]).timestamp()])
+            return "trending", lately.count(graphrec.Reason(found[1]), item, user)[1]
+        if "they placed" in reason:
+            return "active", self.rows.query("user == @user and event == 'purchase'")["order"].nunique()
+        if found := re.match(r"they (\w+) \d+ item", reason):
+            event = VERBS.get(found[1], "rate")
+            return "active", self.rows[(self.rows["user"] == user) & (self.rows["event"] == event)][
+                "item"
+            ].nunique()
         if found := re.search(r"people rated both .* and this (\d)", reason):
             return "rated", len(
                 who("user", via, "rate", int(found[1])) & who("user", item, "rate", int(found[1]))
@@ -59,7 +70,7 @@ class Raw:
             return "popular", len(
                 who(*{"orders": ("order", item, "purchase"), "visits": ("session", item, "view")}[found[1]])
             )
-        verb = re.match(r"you (\w+) this", reason)[1]
+        verb = re.match(r"(?:you|they) (\w+) this", reason)[1]
         own = self.rows.query(
             "user == @user and item == @item and event == @event",
             local_dict={"user": user, "item": item, "event": VERBS.get(verb, "rate")},
@@ -78,6 +89,9 @@ def test_every_counted_reason_is_borne_out_by_the_raw_rows(address):
                 shape.load(g, events).build(model)
                 lists = [(f"u{k}", g.recommend(f"u{k}", repeats=k % 2 == 1)) for k in (0, 1, 2, 3, 5, 6, 999)]
                 lists += [(None, g.recommend(session=["sku1", "sku7"])), (None, g.similar("sku2"))]
+                lists += [(None, g.recommend(basket=["sku1", "sku7"])), (None, g.trending())]
+                lists += [("u2", g.recommend("u2", repeats="only"))]
+                lists += [(each.id, [replace(each, id="sku3")]) for each in g.audience("sku3", 30)]
                 for user, result, reason in ((u, e, r) for u, own in lists for e in own for r in e.reasons):
                     assert "sku" not in reason
                     assert (
@@ -98,7 +112,7 @@ def test_every_counted_reason_is_borne_out_by_the_raw_rows(address):
             if "://" in address:
                 for label in ("session", "user", "item"):
                     g.cypher(f"MATCH (n:{label.title()}) DETACH DELETE n", write=True)
-    assert set(seen) >= {"people", "popular", "again", "orders", "in turn"} | (
+    assert set(seen) >= {"people", "popular", "again", "orders", "in turn", "trending", "active"} | (
         set() if "://" in address else {"rated"}
     )
 

@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from graphs import contents, ids, load_films, shell, table
@@ -215,3 +216,41 @@ def test_a_query_from_the_shell_imports_no_tables_or_servers(tmp_path):
     imported = set(re.findall(r"\| +(\w+)$", result.stderr, re.M))
     assert "grafeo" in imported
     assert not imported & {"pandas", "networkx", "neo4j", "fastapi", "matplotlib"}
+
+
+def test_a_shops_lists_and_rules(run, address, monkeypatch):
+    monkeypatch.setenv("GRAPHREC_DB", address)
+    assert "orders held both" in run("demo --shop --db", address)
+    shown = run("rules --boost category=Home:1.5 --boost price<5=2 --per-category 1")
+    assert shown.split()[2::2] == ["where", "deny", "per_category", "boost", "boost"]
+
+    def listed(command):
+        return [row["id"] for row in json.loads(run(f"{command} --format json"))]
+
+    with graphrec.open(address, read_only=True) as g:
+        assert g.rules()["boost"] == {"category=Home": 1.5, "price<5": 2}
+        for command, results in {
+            "recommend --basket MEA-01 --basket MEA-06 --where price<20": g.recommend(
+                basket=["MEA-01", "MEA-06"], where="price<20"
+            ),
+            "recommend --repeats only --user c2": g.recommend("c2", repeats="only"),
+            "recommend --repeats --user c2": g.recommend("c2", repeats=True),
+            "trending --category Tea --per-category 2": g.trending(category="Tea"),
+            "audience MEA-08 -n 5 --repeats false": g.audience("MEA-08", 5, repeats=False),
+            "similar MEA-01 --where brand!=Acme": g.similar("MEA-01", where="brand!=Acme"),
+        }.items():
+            assert listed(command) == ids(results) != []
+    run("recommend --all -n 1 --output lists.jsonl")
+    run("similar --all --together -n 1 --no-reasons -o neighbours.csv")
+    assert json.loads(Path("lists.jsonl").read_text().splitlines()[0])["reasons"]
+    assert Path("neighbours.csv").read_text().startswith("item,neighbour,rank,score,source\n")
+    for command, cause in {
+        "recommend --user c1 -o a.csv": "--output goes with --all",
+        "recommend --basket MEA-01,MEA-06": "several ids",
+        "recommend --user c1 --repeats=never": "'only'",
+        "rules --boost category=Home": "a factor",
+        "export lists.csv": "--all --output",
+    }.items():
+        assert cause in run(command, fails=True)
+    assert "where" not in run("rules --where", "")
+    assert run("rules --clear") == "No rule is in force.\n"

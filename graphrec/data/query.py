@@ -25,11 +25,12 @@ class Query:
         return len(self.history)
 
     @property
-    def baskets(self) -> Mask:
-        """The people whose rows end in an order that is still going on."""
-        live = self.live > 0
-        live[live] = self.history.in_order[self.history.starts[1:][live] - 1]
-        return live
+    def baskets(self) -> Ints:
+        """How many of each person's live rows are the lines of an order."""
+        if not self.live.any():
+            return self.live
+        lines, ends = np.append(0, np.cumsum(self.history.in_order)), self.history.starts[1:]
+        return np.asarray(lines[ends] - lines[np.maximum(ends - self.live, self.history.starts[:-1])])
 
     def between(self, start: int, stop: int) -> "Query":
         if stop - start == len(self):

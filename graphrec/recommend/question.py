@@ -51,18 +51,18 @@ class Wanted:
         if not isinstance(diversity, Real) or not 0 <= float(diversity) <= 1:
             raise InputError(f"diversity must be a number from 0 to 1, not {diversity!r}.")
         filters |= {
-            "where": conditions_of(filters.get("where")),
+            "where": tuple(map(Condition.parse, condition_texts(filters.get("where")))),
             "per_category": cap_of(filters.get("per_category")),
         }
         return cls(int(n), repeats=repeats_of(repeats), diversity=float(diversity), **filters)
 
 
-def conditions_of(given: Any) -> tuple[Condition, ...]:
+def condition_texts(given: Any) -> list[Any]:
     if isinstance(given, Mapping):
         raise InputError("where is a list of conditions, such as ['price<20', 'brand=Acme'].")
     if len(texts := [] if given is None else several(given, "where")) > CONDITIONS:
         raise InputError(f"where holds more than the limit of {CONDITIONS} conditions.")
-    return tuple(map(Condition.parse, texts))
+    return texts
 
 
 def cap_of(given: Any) -> int | None:

@@ -28,6 +28,8 @@ _SLIGHT = 0.1
 _SLIGHT_WORDS = frozenset(
     words("the and for with from your you this that how der die das und les des del con")
 )
+_DATES = -6e10, 2.5e11
+"""The seconds that `datetime` can hold."""
 _BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
 _OF_RATINGS = {
     "average": "the average rating",
@@ -74,10 +76,9 @@ class Wording:
     @cached_property
     def _basket(self) -> set[int]:
         """What is in the basket has not been bought yet, and may only be the product in view."""
-        if not self._query or not self._query.live[0]:
-            return set()
-        rows, live = self._query.history, slice(-int(self._query.live[0]), None)
-        return set(rows.items[live][rows.in_order[live]].tolist())
+        return (
+            set(self._query.history.items[::-1][: self._query.baskets[0]].tolist()) if self._query else set()
+        )
 
     @cached_property
     def _own(self) -> dict[int, int]:
@@ -321,7 +322,7 @@ class Wording:
 
 
 def _date(seconds: float) -> str:
-    day = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
+    day = datetime.fromtimestamp(0, UTC) + timedelta(seconds=np.clip(seconds, *_DATES).item())
     return f"{day.day} {day:%b %Y}"
 
 

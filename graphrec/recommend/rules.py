@@ -16,7 +16,7 @@ from graphrec.data.ids import as_id
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.recommend.conditions import Attributes, Condition, alternatives
-from graphrec.recommend.question import Wanted, cap_of, conditions_of, several
+from graphrec.recommend.question import Wanted, cap_of, condition_texts, several
 from graphrec.store.facts import Facts
 from graphrec.store.schema import CATALOGUE_COUNTERS, OFFERS, SIDES
 
@@ -127,19 +127,9 @@ class Filters:
         return replace(self.ruled, allowed=allowed, per_category=cap)
 
 
-def shown(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The rules as the arguments that would set them."""
-    return {
-        "where": list(stored.get("where", ())),
-        "deny": list(stored.get("deny", ())),
-        "per_category": stored.get("per_category"),
-        "boost": dict(stored.get("boost", ())),
-    }
-
-
 def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:
     """Replace the kinds of rule that are given. Nothing is stored unless all of them can be applied."""
-    store, old = facts.store, shown(facts.store.state.rules)
+    store, old = facts.store, facts.store.state.rules_shown
     new = old | {kind: _CHECKS[kind](value) for kind, value in given.items()}
     filters = {side: Filters.of(facts, side) for side in SIDES if len(facts.catalogue(side))}
     added, known = sorted(set(new["deny"]) - set(old["deny"])), store.state.rules.get("sides", {})
@@ -207,9 +197,7 @@ def _stored(typed: Any) -> str:
 
 
 def _where(given: Any) -> list[str]:
-    texts = several(() if given is None else given, "where")
-    conditions_of(texts)
-    return list(dict.fromkeys(map(_stored, texts)))
+    return list(dict.fromkeys(map(_stored, condition_texts(given))))
 
 
 _CHECKS: dict[str, Any] = {

@@ -166,13 +166,13 @@ class Questions(Handle):
         Each kind that is given replaces the stored ones of that kind, and None removes them. `boost` maps
         conditions to factors, as in {"category=Sale": 1.5}.
         """
-        from graphrec.recommend.rules import change_rules, shown
+        from graphrec.recommend.rules import change_rules
 
         kinds = {"where": where, "deny": deny, "per_category": per_category, "boost": boost}
         if given := {kind: value for kind, value in kinds.items() if value is not ...}:
             with self._write("change of rules"):
                 change_rules(self._facts, given)
-        return self._read(lambda facts: shown(facts.store.state.rules))
+        return self._read(lambda facts: facts.store.state.rules_shown)
 
     def predict(
         self,

@@ -65,5 +65,15 @@ class State:
             k: v if isinstance(v, int | str) else json.dumps(v, sort_keys=True) for k, v in vars(self).items()
         }
 
+    @property
+    def rules_shown(self) -> dict[str, Any]:
+        """The rules as the arguments that would set them."""
+        return {
+            "where": list(self.rules.get("where", ())),
+            "deny": list(self.rules.get("deny", ())),
+            "per_category": self.rules.get("per_category"),
+            "boost": dict(self.rules.get("boost", ())),
+        }
+
     def stamp(self, *names: str) -> tuple[int, ...]:
         return tuple(self.changes.get(name, 0) for name in names)

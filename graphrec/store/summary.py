@@ -44,6 +44,7 @@ def summary(facts: Facts) -> dict[str, Any]:
     about = {
         "models": models,
         "target": store.state.target,
+        "rules": store.state.rules_shown,
         "tuned": store.state.tuned,
         "exclude": store.state.exclude,
     }

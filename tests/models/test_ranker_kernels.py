@@ -23,6 +23,7 @@ from graphrec.models.ranker.history import EVENT_SLOTS, LONGEST, OWN, SITUATION,
 from graphrec.models.ranker.inputs import Input, Inputs
 from graphrec.models.ranker.scorer import FIRST, SECOND, Scorer
 from graphrec.routes.popularity import NEW, UNTAKEN
+from graphrec.routes.repeats import CYCLE, OCCASION_SECONDS
 from graphrec.routes.signals import Focus, Prior, Terms, Vectors, Walk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -63,6 +64,7 @@ def signals_of(random):
         Vectors("alike", "together", c, c, usual(Focus.RARE)),
         Prior("popularity", "popularity", 5 * random.random(COUNT), 0.3),
         Prior("share of repeats", "popularity", -random.random(COUNT)),
+        Prior(CYCLE, "popularity", np.log1p(np.arange(COUNT) % 4)),
         Prior("age", "popularity", random.random(COUNT), is_age=True),
         Prior("popularity with dislikes", "popularity", (1 + random.random(COUNT)) * ~IS_UNTAKEN),
         Prior(UNTAKEN, "popularity", 1.0 * IS_UNTAKEN),
@@ -147,7 +149,19 @@ def plain_read(query, judged, ordered, traits):
             pulls[rows.items[row], list(shares)] += strengths[row] * np.array(list(shares.values()))
     for item, theirs in events.items():
         counts = np.bincount([slot for slot, *_ in theirs], minlength=EVENT_SLOTS + 1)[: EVENT_SLOTS + 1]
-        own[item] = np.log1p([*counts, len(theirs), np.e - 1, *theirs[0][1:], *theirs[-1][1:]])
+        own[item, :-3] = np.log1p([*counts, len(theirs), np.e - 1, *theirs[0][1:], *theirs[-1][1:]])
+        occasions = []
+        for time in rows.times[
+            [row for row in read if rows.items[row] == item and slots[row] == 0 < strengths[row]]
+        ][::-1]:
+            occasions += [time] * bool(time < (occasions[-1] - OCCASION_SECONDS if occasions else np.inf))
+        if occasions and traits[item, 2]:
+            gaps, weight = -np.diff(occasions), history._ITEM_CYCLE_WEIGHT
+            cycles = np.nan_to_num(now - occasions[0]) / np.average(
+                [*gaps, traits[item, 2]], weights=[*gaps * 0 + 1, weight]
+            )
+            due = min(cycles**2, (cycles or 1) ** -0.5)
+            own[item, -3:] = due, np.log1p(cycles), counts[0] / (theirs[-1][1] + 2)
     for focus in (Focus.ALL, Focus.LOVED):
         pulls[:, focus] = np.where(pulls[:, focus] > 1, np.sqrt(pulls[:, focus]), pulls[:, focus])
     pulls[:, Focus.RARE] = pulls[:, Focus.ALL] * np.minimum(1, 3 * np.exp(-0.6 * traits[:, 0]))

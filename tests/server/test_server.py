@@ -1,11 +1,14 @@
+import io
+import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import pandas as pd
 import pytest
 from conftest import missing
-from graphs import ids, line, load_films, load_site, shell, table
+from graphs import ids, line, load_films, load_shop, load_site, shell, table
 from playwright.sync_api import expect, sync_playwright
 from serving import eventually, serving
 
@@ -22,6 +25,7 @@ def path(tmp_path_factory):
         load_site(load_films(g), folder).load_logs(folder / "few.log")
         g.load_items(table("item title", (21, HTML)))
         g.build()
+        g.rules(deny="/guides/secret/page")
     return folder / "g.graph"
 
 
@@ -67,6 +71,11 @@ def test_answers_are_those_of_the_python_api(http, path):
         ("/recommend?user=1&diversity=nan", None, 400, "diversity"),
         ("/recommend?history=1=inf", None, 400, "must be a number"),
         ("/recommend?session=/&mode=content", None, 400, "two-layer"),
+        ("/trending?where=colour=red", None, 400, "'colour'"),
+        ("/recommend_many?where=year<old", None, 400, "plain number"),
+        ("/recommend_many?format=xml", None, 400, "format"),
+        ("/recommend?basket=1,2", None, 400, "several ids"),
+        ("/audience", None, 400, "Give an item"),
         ("/predict?user=1&item=1&time=soon", None, 400, "not a time"),
         pytest.param("/recommend?user=" + "1" * 40_000, None, 414, "POST", id="long URL"),
         ("/recommend", b"[1]", 400, "JSON object"),
@@ -95,6 +104,9 @@ def test_no_response_holds_a_private_url(http):
         "/similar?page=/guides/sowing&n=999",
         "/paths?session=/&session=/guides/secret/page&n=999",
         "/recommend?session=/&category=/guides/secre",
+        "/trending?pages=true&n=999",
+        "/similar_many?pages=true&n=99",
+        "/rules",
         "/metrics",
     ):
         assert "secret" not in http.get(url).text
@@ -158,6 +170,38 @@ def test_no_request_fails_across_a_rebuild_or_a_restart(address, request):
         assert [each.result() for each in askers] == [{200}, {200}]
         assert listed(http.get("/recommend?user=new")) == expected
         assert http.get("/similar?page=/").status_code == 409
+
+
+def test_a_shops_lists_follow_its_rules_and_stock(address):
+    with graphrec.open(address) as g:
+        load_shop(g, 40).build()
+        expected = {
+            "/recommend?basket=MEA-01&where=price<20&per_category=1": g.recommend(
+                basket="MEA-01", where="price<20", per_category=1
+            ),
+            "/recommend?user=c2&repeats=only": g.recommend("c2", repeats="only"),
+            "/recommend?user=c2&repeats=true": g.recommend("c2", repeats=True),
+            "/trending?category=Tea": g.trending(category="Tea"),
+            "/audience?item=MEA-08&n=5": g.audience("MEA-08", 5),
+        }
+        lists, neighbours = g.recommend_many(reasons=True), g.similar_many(n=2)
+        first, second, third = ids(g.trending(3, where="stock>0"))
+    with serving(address) as http:
+        for url, results in expected.items():
+            assert [tuple(row.values())[:6] for row in http.get(url).json()["results"]] == results.rows()
+        assert list(map(json.loads, http.get("/recommend_many").text.splitlines())) == lists.to_dict(
+            "records"
+        )
+        parquet = http.get("/similar_many?n=2&reasons=false&format=parquet").content
+        pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(parquet)), neighbours)
+        with graphrec.open(address) as g:
+            rules = g.rules(where="stock>0", deny=first)
+        eventually(lambda: listed(http.get("/trending?n=1")) == [second])
+        assert http.get("/rules").json() == rules
+        with graphrec.open(address) as g:
+            g.load_items(table("sku stock", (second, 0)))
+        eventually(lambda: listed(http.get("/trending?n=1")) == [third])
+        assert second not in listed(http.get("/recommend?user=c1&n=99&repeats=1"))
 
 
 def test_the_explorer_in_a_browser(http):

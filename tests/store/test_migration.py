@@ -161,6 +161,7 @@ def test_a_default_build_of_format_1_predicts_at_once_and_lists_after_one_build(
             "id",
             "title",
             "popularity",
+            "trend",
             "ranker",
             "rating",
         }

@@ -26,8 +26,11 @@ _AGE_GAIN = 30
 _PAUSE_SECONDS = 7 * 86_400
 """After a week, an untaken item is judged half by the weights for a short pause and half by those for a long one."""
 _HOLDERS = 30
-_COMPLEMENTS = 0.4
-"""Content and shared customers also lead to an item's rivals. A basket wants complements, so orders count more."""
+_COMPLEMENTS = 4
+"""What a strongest edge of orders adds for a basket of one. The other routes also lead to rivals and to staples.
+
+A larger basket tells the scorer more, so it gets this over the root of its size.
+"""
 _OWN_PULLS = {
     Focus.ALL: 0.1,
     Focus.LOVED: 0,
@@ -208,14 +211,13 @@ class Inputs:
         table[:, self._situation] = np.column_stack((situations, np.arcsinh(_AGE_GAIN * ages)))[queries]
         return table
 
-    def for_baskets(self, baskets: Mask, candidates: Candidates, table: Floats) -> Floats:
-        """What each candidate's score gains, in the queries that have a basket, from orders that held both."""
-        if not baskets.any():
+    def for_baskets(self, sizes: Ints, candidates: Candidates, table: Floats) -> Floats:
+        """What each candidate's score gains from the orders that held it with the items of its query's basket."""
+        if not sizes.any():
             return np.zeros(len(table), np.float32)
-        return np.asarray(
-            _COMPLEMENTS * table[:, self.with_last].sum(axis=1) * baskets[owners(candidates.starts)],
-            np.float32,
-        )
+        weights = _COMPLEMENTS * (sizes > 0) / np.sqrt(sizes.clip(1))
+        edges = np.expm1(table[:, self.with_last].sum(axis=1)) / GAIN
+        return np.asarray(weights[owners(candidates.starts)] * edges, np.float32)
 
 
 def _named(signal: str, focus: Focus) -> str:
