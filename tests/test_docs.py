@@ -35,20 +35,12 @@ def queries(heading):
 
 def write_shop():
     """The files of docs/shop.md, with the headers that it shows."""
-    orders = Shape().rows()
-    orders = orders.assign(quantity=1 + orders.index % 3, time=pd.to_datetime(orders["time"], unit="s"))
+    orders = sample.orders(60)
     orders.loc[orders.index % 50 == 49, "quantity"] = -1
-    headers = {
-        "order": "OrderID",
-        "user": "CustomerID",
-        "item": "SKU",
-        "quantity": "Quantity",
-        "time": "OrderDate",
-    }
-    orders[list(headers)].rename(columns=headers).to_csv("orders.csv", index=False)
-    Shape().items().rename(columns={"item": "sku"}).to_csv("products.csv", index=False)
-    clicks = Shape(groups="visits", events="typed").rows().query("event in ('view', 'cart', 'share')")
-    clicks.rename(columns={"item": "sku"}).to_csv("events.csv", index=False)
+    orders.set_axis(["OrderID", "CustomerID", "SKU", "Quantity", "OrderDate"], axis=1).to_csv("orders.csv", index=False)
+    sample.products().to_csv("products.csv", index=False)
+    clicks = orders.set_axis(["session", "user", "sku", "event", "time"], axis=1)
+    clicks.assign(event=clicks["event"].map({1: "cart"}).fillna("view")).to_csv("events.csv", index=False)
 
 
 @pytest.fixture

@@ -26,10 +26,10 @@ _AGE_GAIN = 30
 _PAUSE_SECONDS = 7 * 86_400
 """After a week, an untaken item is judged half by the weights for a short pause and half by those for a long one."""
 _HOLDERS = 30
-_COMPLEMENTS = 4
+_COMPLEMENTS, _BY_BASKET = 8, 0.8
 """What a strongest edge of orders adds for a basket of one. The other routes also lead to rivals and to staples.
 
-A larger basket tells the scorer more, so it gets this over the root of its size.
+A larger basket tells the scorer more, so it gets this over a power of its size.
 """
 _OWN_PULLS = {
     Focus.ALL: 0.1,
@@ -215,7 +215,7 @@ class Inputs:
         """What each candidate's score gains from the orders that held it with the items of its query's basket."""
         if not sizes.any():
             return np.zeros(len(table), np.float32)
-        weights = _COMPLEMENTS * (sizes > 0) / np.sqrt(sizes.clip(1))
+        weights = _COMPLEMENTS * (sizes > 0) / sizes.clip(1) ** _BY_BASKET
         edges = np.expm1(table[:, self.with_last].sum(axis=1)) / GAIN
         return np.asarray(weights[owners(candidates.starts)] * edges, np.float32)
 
