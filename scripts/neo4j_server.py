@@ -1,6 +1,6 @@
 """Run Neo4j Community from its Maven jars, without Docker, for tests and benchmarks.
 
-    python scripts/neo4j_server.py [--version 2026.08.1] [--port 7687]
+    python scripts/neo4j_server.py [--version 2026.08.1] [--port 7687] [--set db.memory.transaction.max=64m]
 
 It needs Java and Maven. The jars are GPL: they stay in a cache outside the repository and run as a process
 of their own. The server listens on loopback, with its usage reports and discovery turned off.
@@ -51,9 +51,9 @@ def free_port():
 
 
 class Neo4jServer:
-    """A server with its data under `home`. It can be stopped and started again."""
+    """A server with its data under `home`. It can be stopped and started again. `extra` adds to its settings."""
 
-    def __init__(self, home, version=LTS, port=None, heap="2g", password=None):
+    def __init__(self, home, version=LTS, port=None, heap="2g", password=None, extra=()):
         self.home, self.port, self.process = Path(home), port or free_port(), None
         self.url, self.password = f"neo4j://127.0.0.1:{self.port}", password or secrets.token_urlsafe(12)
         settings = {
@@ -79,6 +79,7 @@ class Neo4jServer:
             settings["db.query.default_language"] = "CYPHER_25"
             self.java.append("--enable-native-access=ALL-UNNAMED")
             self.main = "org.neo4j.server.Neo4jCommunity"
+        settings.update(extra)
         (self.home / "conf").mkdir(parents=True, exist_ok=True)
         (self.home / "conf/neo4j.conf").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
         admin = [*self.java, "org.neo4j.cli.AdminTool", "dbms", "set-initial-password", "--", self.password]
@@ -112,10 +113,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--version", default=LTS)
     parser.add_argument("--port", type=int)
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="Another setting.")
     given = parser.parse_args()
+    password, extra = os.environ.get("NEO4J_PASSWORD"), [each.partition("=")[::2] for each in given.set]
     with (
         tempfile.TemporaryDirectory() as home,
-        Neo4jServer(home, given.version, given.port, password=os.environ.get("NEO4J_PASSWORD")) as server,
+        Neo4jServer(home, given.version, given.port, password=password, extra=extra) as server,
     ):
         print(f"export GRAPHREC_DB={server.url} NEO4J_USERNAME=neo4j", flush=True)
         if "NEO4J_PASSWORD" not in os.environ:
