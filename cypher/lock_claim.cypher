@@ -1,6 +1,5 @@
-// Names the writer whose turn it is, once the last writer's commit has ended, and marks a new graph.
-// $holder: a random name. $format: the format version of a new graph.
+// Names the writer whose turn it is, once the last writer's commit has ended.
+// $holder: a random name. $who: its host, pid and task. $afresh: whether to replace another name.
 MERGE (writer:GraphrecLock {id: 'writer'})
-SET writer.holder = $holder
-MERGE (graph:GraphrecGraph {id: 'graphrec'})
-ON CREATE SET graph:Graph, graph.format = $format
+WITH writer WHERE $afresh OR writer.holder IS NULL
+SET writer += $who, writer.holder = $holder, writer.serial = 0, writer.since = timestamp()

@@ -216,7 +216,7 @@ class Graph(Loads):
         self, text: str, parameters: Mapping[str, Any], *, write: bool = False
     ) -> tuple[list[str], list[list[Any]]]:
         """The same as `cypher`, as the names of the columns and rows of plain values."""
-        text = query(text.strip()) if text.strip() in query_names() else text
+        text = self._store.connection.own(query(text.strip())) if text.strip() in query_names() else text
         if not write:
             return self._read(lambda facts: facts.store.connection.ask(text, parameters, write=False))
         with self._write("Cypher query") as store:

@@ -6,7 +6,8 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable
-from contextlib import nullcontext
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 
 from graphrec.errors import DatabaseError, InputError
 from graphrec.store.builds import Build, current_builds, pointing_at
-from graphrec.store.connection import identifier
+from graphrec.store.connection import Unwritable, identifier
 from graphrec.store.erasing import erase
 from graphrec.store.migration import RENAMED_RELATIONS
 from graphrec.store.schema import FORMAT, NODES, Relation
@@ -42,7 +43,11 @@ def backup(store: Store, folder: Path) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.unfinished-", dir=folder.parent))
         try:
-            with nullcontext() if store.read_only else store.connection.exclusively():
+            with ExitStack() as turn:
+                if not store.read_only:
+                    # An account that may not write cannot take the turn, and `_write` notices what that lets in.
+                    with suppress(Unwritable):
+                        turn.enter_context(store.connection.exclusively("backup"))
                 _write(store, draft)
             draft.replace(folder)
         finally:
@@ -52,7 +57,8 @@ def backup(store: Store, folder: Path) -> None:
 
 
 def _write(store: Store, folder: Path) -> None:
-    state, builds = store.refresh(), list(current_builds(store).values())
+    version, state = _version(store), store.state
+    builds = list(current_builds(store).values())
     ids, files = {}, {}
     for label in NODES:
         table = node_table(store, label, learned(builds, label))
@@ -61,10 +67,13 @@ def _write(store: Store, folder: Path) -> None:
     for relation, build in relations(builds).items():
         tables = edge_tables(store, relation, ids[relation.source], build)
         files[relation.key] = _write_file(folder / f"{relation.key}.parquet", edge_schema(relation), tables)
-    if store.refresh() != state:
-        raise DatabaseError("The graph changed during the backup. Run it again, on a handle that may write.")
+    if _version(store) != version:
+        raise DatabaseError(
+            "The graph changed during the backup. Run it again when nothing else writes, or with a handle "
+            "and an account that may write, which keep other writers waiting."
+        )
     manifest = {
-        "state": state.properties(),
+        "state": replace(state, names={}).properties(),
         "models": [build.properties() for build in builds],
         "sha256": files,
     }
@@ -72,6 +81,14 @@ def _write(store: Store, folder: Path) -> None:
         json.dump(manifest, file, indent=1)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _version(store: Store) -> object:
+    """The state stands still while a load runs, but the number of its writer's latest transaction does not."""
+    writers = [row["writer"] for row in store.rows("lock_holder")]
+    return store.refresh(), [
+        (each.get("holder"), each.get("serial")) for each in writers if store.state.unfinished
+    ]
 
 
 def _write_file(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
@@ -108,7 +125,7 @@ def restore(store: Store, folder: Path) -> None:
                 for batch in file.iter_batches(500_000):
                     add_edge_table(store, relation, pa.Table.from_batches([batch]), nodes)
         # The models and the backup's own state arrive in the transaction that ends the task.
-        store.update(*map(pointing_at, builds), **vars(state))
+        store.update(*map(pointing_at, builds), **vars(replace(state, names=store.state.names)))
         store.touched.clear()
         if state.format < FORMAT:
             store.upgrade()

@@ -1,30 +1,21 @@
 """The connection to Neo4j, through the official driver."""
 
-import os
-import secrets
-import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import neo4j
 import pyarrow as pa
-from neo4j.exceptions import AuthError, DriverError, Neo4jError, ServiceUnavailable, SessionExpired
 from neo4j.graph import Entity, Path
 
-from graphrec.errors import DatabaseError
 from graphrec.store import sources
-from graphrec.store.connection import (
-    Columns,
-    Parameters,
-    Statement,
-    creating_edges,
-    creating_nodes,
-    query,
-)
-from graphrec.store.schema import FORMAT, LABELS, Relation, marked
+from graphrec.store.batching import Fitter, Rows, TooLarge
+from graphrec.store.connection import Columns, Parameters, Statement, creating_edges, creating_nodes
+from graphrec.store.driver import Driver
+from graphrec.store.names import translated
+from graphrec.store.schema import LABELS, Relation, marked
+from graphrec.store.turn import Turn
 
 _ROWS_PER_RECORD = 20_000
 
@@ -33,78 +24,38 @@ class Bolt:
     shared, created = True, False
 
     def __init__(self, address: str, auth: tuple[str, str] | None, timeout: float) -> None:
-        try:
-            url = urlsplit(address)
-            host = f"[{url.hostname}]" if ":" in (url.hostname or "") else url.hostname
-            server = f"{url.scheme}://{host}:{url.port or 7687}"
-            if not host or "@" in url.path + url.query + url.fragment:
-                raise ValueError
-        except ValueError:
-            # The address is not shown: it may hold a password.
-            raise DatabaseError(
-                "A Neo4j address looks like neo4j://host:7687, or neo4j://host:7687/database. "
-                "Give credentials in NEO4J_USERNAME and NEO4J_PASSWORD."
-            ) from None
-        self._database = url.path.strip("/") or os.environ.get("NEO4J_DATABASE") or "neo4j"
-        self.name = f"{server}/{self._database}"
-        self._timeout, self._holder = timeout, ""
+        self._driver = Driver(address, auth)
+        self.name = self._driver.name
+        self.names: Mapping[str, str] = {}
+        self._timeout, self._turn, self._fitter = timeout, Turn(self._driver, ""), Fitter()
         self._columns: dict[str, list[str]] = {}
-        user = unquote(url.username or "") or os.environ.get("NEO4J_USERNAME") or "neo4j"
-        password = unquote(url.password or "") or os.environ.get("NEO4J_PASSWORD")
-        with self._translated():
-            self._driver = neo4j.GraphDatabase.driver(
-                server,
-                auth=auth or ((user, password) if password else None),
-                connection_timeout=10,
-                liveness_check_timeout=1,
-                notifications_min_severity="OFF",
-                telemetry_disabled=True,
-            )
 
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except AuthError:
-            raise DatabaseError(
-                f"{self.name} refused the user name or password. Set NEO4J_USERNAME and NEO4J_PASSWORD."
-            ) from None
-        except (ServiceUnavailable, SessionExpired, OSError):
-            raise DatabaseError(
-                f"Cannot reach Neo4j at {self.name}. Is it running at that address?"
-            ) from None
-        except Neo4jError as error:
-            if error.code == "Neo.ClientError.Statement.AccessMode":
-                raise DatabaseError(
-                    "This query would change the graph. Ask for that with write=True (--write in the shell)."
-                ) from None
-            raise DatabaseError(f"{self.name}: {error.message}") from None
-        except DriverError as error:
-            raise DatabaseError(f"{self.name}: {error}") from None
+    def own(self, query: str) -> str:
+        return translated(query, self.names)
 
-    @contextmanager
-    def _session(self, write: bool) -> Iterator[neo4j.Session]:
-        """Transactions are never retried: a CREATE whose commit went unanswered is not safe to repeat."""
-        with (
-            self._translated(),
-            self._driver.session(
-                database=self._database,
-                default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
-                bookmark_manager=self._driver.execute_query_bookmark_manager,
-                fetch_size=-1,
-            ) as session,
-        ):
-            yield session
+    def _read(self, query: str, parameters: Parameters) -> tuple[list[str], list[neo4j.Record]]:
+        text = translated(query, self.names, wary=True)
+        return self._driver.read(lambda transaction: _answer(transaction.run(text, dict(parameters))))
 
     def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
-        with self._session(write=False) as session:
-            return [dict(record) for record in session.run(query, dict(parameters))]
+        return [dict(record) for record in self._read(query, parameters)[1]]
 
     def table(self, query: str, parameters: Parameters) -> pa.Table:
+        with suppress(TooLarge):
+            if not isinstance(parameters, Rows):
+                return self._packed(query, parameters)
+            parts = self._fitter.parts(
+                query, parameters.count, lambda rows: self._packed(query, parameters.part(rows))
+            )
+            return pa.concat_tables(parts, promote_options="permissive")
+        # A record for each row is slower, but the server need not hold them all.
+        names, records = self._read(query, parameters)
+        return pa.table({name: [record[k] for record in records] for k, name in enumerate(names)})
+
+    def _packed(self, query: str, parameters: Parameters) -> pa.Table:
         """The driver spends far longer on a record than on a value, so rows travel as lists of columns."""
         if query not in self._columns:
-            with self._session(write=False) as session:
-                self._columns[query] = list(session.run(f"EXPLAIN\n{query}", dict(parameters)).keys())
+            self._columns[query] = self._read(f"EXPLAIN\n{query}", parameters)[0]
         names = self._columns[query]
         packed = (
             f"CALL () {{\n{query}\n}} WITH collect([{', '.join(f'`{name}`' for name in names)}]) AS rows "
@@ -116,15 +67,17 @@ class Bolt:
         return pa.concat_tables(tables, promote_options="permissive")
 
     def source(self, query: str) -> pa.Table:
-        with self._session(write=False) as session:
-            return session.execute_read(sources.streamed, query)
+        return self._driver.read(lambda transaction: sources.streamed(transaction, query))
 
     def write(self, statements: Sequence[Statement]) -> None:
-        with self._session(write=True) as session, session.begin_transaction() as transaction:
-            if not transaction.run(query("lock_check"), holder=self._holder).data():
-                raise DatabaseError(f"{self.name} restarted, and another writer took over. Run this again.")
-            for text, parameters in statements:
-                transaction.run(text, dict(parameters)).consume()
+        statements = [(self.own(text), parameters) for text, parameters in statements]
+        match statements:
+            case [(text, Rows() as given)]:
+                self._fitter.parts(
+                    text, given.count, lambda rows: self._turn.write([(text, given.part(rows))]), given.groups
+                )
+            case _:
+                self._turn.write(statements)
 
     def create_nodes(self, label: str, columns: Columns) -> None:
         self.write([creating_nodes(label, columns)])
@@ -135,61 +88,58 @@ class Bolt:
         self.write([creating_edges(relation, sources, targets, columns)])
 
     def ask(self, query: str, parameters: Parameters, write: bool) -> tuple[list[str], list[list[Any]]]:
-        with self._session(write) as session:
-            result = session.run(query, dict(parameters))
-            return list(result.keys()), [[_plain(value) for value in record] for record in result]
+        if write:
+            # A user's write may commit in parts or change the schema, so it can be neither wrapped nor retried.
+            self._turn.write([])
+            with self._driver.session(write=True) as session:
+                names, records = _answer(
+                    session.run(neo4j.Query(query, self._turn.metadata), dict(parameters))
+                )
+            self._turn.claim(afresh=False)
+        else:
+            names, records = self._driver.read(
+                lambda transaction: _answer(transaction.run(query, dict(parameters)))
+            )
+        return names, [[_plain(value) for value in record] for record in records]
 
     @contextmanager
-    def exclusively(self) -> Iterator[None]:
-        """The lock is an open transaction, which the server ends when this process dies."""
-        self._prepare()
-        taken: Future[None] = Future()
-        done = threading.Event()
-        # Neo4j can bound a transaction but not a wait for a lock, so a thread does the waiting.
-        holder = threading.Thread(target=self._hold, args=(taken, done), daemon=True)
-        holder.start()
-        try:
-            try:
-                taken.result(self._timeout + 1)
-            except TimeoutError:
-                raise DatabaseError(
-                    f"{self.name} is locked: another load or build was still running after "
-                    f"{self._timeout:g} s. Try again later, or wait longer with timeout= (--timeout)."
-                ) from None
-            self._holder = secrets.token_hex(8)
-            with self._session(write=True) as session:
-                session.run(query("lock_claim"), holder=self._holder, format=FORMAT).consume()
+    def exclusively(self, task: str) -> Iterator[None]:
+        self._create_constraints()
+        self._turn = Turn(self._driver, task)
+        with self._turn.held(self._timeout):
             yield
-        finally:
-            done.set()
-            if taken.done():
-                holder.join()
 
-    def _hold(self, taken: Future[None], done: threading.Event) -> None:
-        try:
-            with self._session(write=True) as session:
-                transaction = session.begin_transaction(timeout=0)
-                transaction.run(query("lock_wait")).consume()
-                taken.set_result(None)
-                done.wait()
-                transaction.rollback()
-        except DatabaseError as error:
-            if not taken.done():
-                taken.set_exception(error)
+    def _constraints(self) -> dict[str, str]:
+        """The name of the constraint that makes ids unique, for each label that has one."""
+        found = self.rows("SHOW CONSTRAINTS YIELD name, type, labelsOrTypes, properties", {})
+        return {
+            label: row["name"]
+            for label in LABELS
+            for row in found
+            if (row["labelsOrTypes"], row["properties"]) == ([marked(label)], ["id"])
+            and row["type"].endswith(("UNIQUENESS", "KEY"))
+        }
 
-    def _prepare(self) -> None:
-        present = {row["name"] for row in self.rows("SHOW CONSTRAINTS YIELD name", {})}
-        for label in LABELS:
-            if (name := f"graphrec_{label.lower()}") not in present:
-                text = (
+    def _create_constraints(self) -> None:
+        present = self._constraints()
+        if missing := [label for label in LABELS if label not in present]:
+            # IF NOT EXISTS does nothing, in silence, where the host has given the name to something else.
+            kinds = "CONSTRAINTS", "INDEXES"
+            taken = {row["name"] for kind in kinds for row in self.rows(f"SHOW {kind} YIELD name", {})}
+            for label in missing:
+                names = (f"{_constraint(label)}_{k}".removesuffix("_1") for k in count(1))
+                name = next(name for name in names if name not in taken)
+                self._change_schema(
                     f"CREATE CONSTRAINT {name} IF NOT EXISTS FOR (n:{marked(label)}) REQUIRE n.id IS UNIQUE"
                 )
-                with self._session(write=True) as session:
-                    # Two first writers may race here, and a managed transaction retries the loser.
-                    session.execute_write(lambda transaction, text: transaction.run(text).consume(), text)
-        if not self.rows("MATCH (n:GraphrecLock {id: 'turn'}) RETURN n.id", {}):
-            with self._session(write=True) as session:
-                session.run("MERGE (:GraphrecLock {id: 'turn'})").consume()
+
+    def drop_constraints(self, labels: Sequence[str]) -> None:
+        for label, name in self._constraints().items():
+            if label in labels and name.rstrip("_0123456789") == _constraint(label):
+                self._change_schema(f"DROP CONSTRAINT {name} IF EXISTS")
+
+    def _change_schema(self, text: str) -> None:
+        self._driver.repeated(lambda session: session.run(text).consume())
 
     def scrub(self) -> None:
         """Neo4j reuses the space of deleted records in its own time."""
@@ -198,8 +148,15 @@ class Bolt:
         """Opening makes nothing on a server."""
 
     def close(self) -> None:
-        with suppress(DriverError):
-            self._driver.close()
+        self._driver.close()
+
+
+def _constraint(label: str) -> str:
+    return f"graphrec_{label.lower()}"
+
+
+def _answer(result: neo4j.Result) -> tuple[list[str], list[neo4j.Record]]:
+    return list(result.keys()), list(result)
 
 
 def _plain(value: Any) -> Any:

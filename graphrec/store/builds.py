@@ -2,6 +2,9 @@
 
 A build's edges are written first, under a new number. One transaction then sets the node properties and
 points the `Model` node at that number. Readers follow the pointer, so they see the old build or the new one.
+
+Where a server's transaction cannot hold all the properties, they are written in batches under staged names, and the
+pointer moves to those. The same steps then give them their own names, which no reader is following by then.
 """
 
 import json
@@ -14,16 +17,18 @@ from graphrec.data.arrays import Edges, Floats
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.ids import Ids
 from graphrec.data.weights import Weights
+from graphrec.store.batching import TooLarge
 from graphrec.store.columns import floats
 from graphrec.store.connection import Statement, identifier, query, setting
 from graphrec.store.migration import upgraded_build
 from graphrec.store.schema import BUILT, SIMILAR_SESSIONS, Relation, marked
-from graphrec.store.store import Store, listed
+from graphrec.store.store import Store, batches, listed
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _AS_JSON = ("settings", "facts", "numbers", "nodes", "features", "edges")
+_STAGED = "staged_"
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Build:
     def properties(self) -> dict[str, Any]:
         return {name: json.dumps(v) if name in _AS_JSON else v for name, v in vars(self).items()}
 
+    @property
+    def staged(self) -> bool:
+        return any(name.startswith(_STAGED) for name in self.nodes | self.features)
+
     def relations(self) -> list[Relation]:
         return [kind.only(*self.edges[kind.key]) for kind in BUILT[self.id] if kind.key in self.edges]
 
@@ -66,6 +75,15 @@ _FEATURES = ("Category", "Attribute")
 
 def current_builds(store: Store) -> dict[str, Build]:
     return {row["model"]["id"]: Build.parse(row["model"]) for row in store.rows("model_read")}
+
+
+def learned_properties(store: Store, label: str) -> set[str]:
+    """What builds have set on nodes of this label, whether they ended or not."""
+    return _current_properties(store, label) | {name for own, name in _spare(store) if own == label}
+
+
+def _current_properties(store: Store, label: str) -> set[str]:
+    return {name for build in current_builds(store).values() for name in build.properties_of(label)}
 
 
 def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue, sessions: Ids) -> None:
@@ -82,6 +100,7 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
         "edges": {relation.key: list(each.properties) for relation, each in edges.items()},
     }
     build = replace(build, **layout)
+    _remove_spare(store)
     if store.resuming:
         _delete_other_builds(store, side, build.build - 1)
     store.touch(f"{side}.Model")
@@ -90,10 +109,60 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
         handles = store.handles(relation.source, ids[relation.source])
         columns = each.properties | {"build": np.broadcast_to(build.build, len(each.sources))}
         store.add_edges(relation, handles[each.sources], handles[each.targets], columns)
-    statements = [*_clearing(old), *_setting(weights, entries), pointing_at(build)]
-    store.update(*statements, changes=store.advanced({f"{side}.Model"}))
-    if old:
+    try:
+        _point(store, build, *_clearing(old), *_setting(weights, entries))
+    except TooLarge:
+        # An interrupted build may have left the staged names in use, and so the others free.
+        for prefix in ("",) if not old or old.staged else (_STAGED, ""):
+            old = _swap_in_batches(store, old, build, weights, entries, prefix)
+    if build.build > 1:
         _delete_other_builds(store, side, build.build)
+
+
+def _point(store: Store, build: Build, *along_with: Statement) -> None:
+    store.update(*along_with, pointing_at(build), changes=store.advanced({f"{build.id}.Model"}))
+
+
+def _swap_in_batches(
+    store: Store, old: Build | None, build: Build, weights: Weights, entries: Catalogue, prefix: str
+) -> Build:
+    def renamed[T](named: dict[str, T]) -> dict[str, T]:
+        return {prefix + name: value for name, value in named.items()}
+
+    build = replace(build, nodes=renamed(build.nodes), features=renamed(build.features))
+    weights = replace(weights, nodes=renamed(weights.nodes), features=renamed(weights.features))
+    labels, builds = (build.id, *_FEATURES), filter(None, (old, build))
+    _note_spare(
+        store, [(label, name) for each in builds for label in labels for name in each.properties_of(label)]
+    )
+    for statement in _setting(weights, entries):
+        store.connection.write([statement])
+    _point(store, build)
+    _remove_spare(store)
+    return build
+
+
+def _spare(store: Store) -> list[tuple[str, str]]:
+    """The labels and names of properties that an interrupted swap in batches may have left behind."""
+    return [(label, name) for label, name in json.loads(store.stored.get("spare") or "[]")]
+
+
+def _note_spare(store: Store, spare: list[tuple[str, str]]) -> None:
+    store.connection.write(
+        [setting("Graph", ["graphrec"], {"spare": [json.dumps(spare) if spare else None]})]
+    )
+    store.refresh()
+
+
+def _remove_spare(store: Store) -> None:
+    if spare := _spare(store):
+        for label in {label for label, _ in spare}:
+            if names := {name for own, name in spare if own == label} - _current_properties(store, label):
+                ids = store.ids(label).ids
+                for rows in batches(len(ids)):
+                    nothing = dict.fromkeys(sorted(names), [None] * len(ids[rows]))
+                    store.connection.write([setting(label, ids[rows], nothing)])
+        _note_spare(store, [])
 
 
 def pointing_at(build: Build) -> Statement:
@@ -137,13 +206,13 @@ def read_weights(
     """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed."""
 
     def wanted[T](named: dict[str, T]) -> dict[str, T]:
-        return {name: value for name, value in named.items() if name.startswith(prefix)}
+        return {name: value for name, value in named.items() if name.removeprefix(_STAGED).startswith(prefix)}
 
     features = {}
     if shapes := wanted(build.features):
         categories = _properties(store, "Category", entries.features.categories, shapes)
         attributes = _properties(store, "Attribute", entries.features.attributes, shapes)
-        features = {name: np.concatenate((categories[name], attributes[name])) for name in shapes}
+        features = {name: np.concatenate((categories[name], attributes[name])) for name in categories}
     return Weights(
         numbers={name: np.array(value, np.float64) for name, value in wanted(build.numbers).items()},
         nodes=_properties(store, entries.label, entries, wanted(build.nodes)),
@@ -175,7 +244,10 @@ def _properties(store: Store, label: str, ids: Ids, shapes: dict[str, list[int]]
         return {}
     table = store.nodes(label, list(shapes))
     places = ids.of_column(table["id"])
-    return {name: _array(table[name], places, len(ids), shape) for name, shape in shapes.items()}
+    return {
+        name.removeprefix(_STAGED): _array(table[name], places, len(ids), shape)
+        for name, shape in shapes.items()
+    }
 
 
 def _array(column: "pa.ChunkedArray", places: Any, count: int, shape: list[int]) -> Floats:

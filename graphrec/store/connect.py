@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from graphrec.errors import DatabaseError
-from graphrec.store.connection import Connection
+from graphrec.store.connection import SCHEMES, Connection
 from graphrec.store.store import Store
-
-_SCHEMES = [base + secure for base in ("neo4j", "bolt") for secure in ("", "+s", "+ssc")]
 
 
 def connect(
@@ -28,7 +26,7 @@ def _connection(address: Any, read_only: bool, create: bool, timeout: float) -> 
     if type(address).__module__.startswith("py2neo"):
         address, auth = _from_py2neo(address)
     if isinstance(address, str) and "://" in address:
-        if address.partition("://")[0] not in _SCHEMES:
+        if address.partition("://")[0] not in SCHEMES:
             raise DatabaseError("A database is a file, or an address that starts with neo4j:// or bolt://.")
         from graphrec.store.bolt import Bolt
 

@@ -7,6 +7,10 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
+from graphrec.errors import DatabaseError
+from graphrec.store.batching import Rows
 from graphrec.store.schema import Relation, marked
 
 if TYPE_CHECKING:
@@ -15,6 +19,12 @@ if TYPE_CHECKING:
 type Parameters = Mapping[str, Any]
 type Columns = Mapping[str, list[Any]]
 type Statement = tuple[str, Parameters]
+
+SCHEMES = [base + secure for base in ("neo4j", "bolt") for secure in ("", "+s", "+ssc")]
+
+
+class Unwritable(DatabaseError):
+    """The account may not do this, or the database is read-only."""
 
 
 class Connection(Protocol):
@@ -27,17 +37,23 @@ class Connection(Protocol):
     created: bool
     """Whether opening made a new file."""
 
+    names: Mapping[str, str]
+    """`State.names`. All methods but `source` and `ask` put them into the text that they are given."""
+
+    def own(self, query: str) -> str:
+        """One of our queries with the labels and edge types that are in use, to show or to `ask`."""
+
     def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
         """A short answer."""
 
     def table(self, query: str, parameters: Parameters) -> "pa.Table":
-        """A long answer."""
+        """A long answer. Given `Rows`, it may be read in parts."""
 
     def source(self, query: str) -> "pa.Table":
         """The rows of a user's own query, to load. It may not change the graph."""
 
     def write(self, statements: Sequence[Statement]) -> None:
-        """Run the statements in one transaction."""
+        """Run the statements in one transaction. A lone statement with `Rows` takes as many as it needs."""
 
     def create_nodes(self, label: str, columns: Columns) -> None: ...
 
@@ -49,8 +65,11 @@ class Connection(Protocol):
     def ask(self, query: str, parameters: Parameters, write: bool) -> tuple[list[str], list[list[Any]]]:
         """The columns and rows of a user's own query, as plain values."""
 
-    def exclusively(self) -> AbstractContextManager[None]:
+    def exclusively(self, task: str) -> AbstractContextManager[None]:
         """Wait for other writers, and keep them out until the context ends or this process does."""
+
+    def drop_constraints(self, labels: Sequence[str]) -> None:
+        """Drop ours on these labels. The next turn makes them again."""
 
     def scrub(self) -> None:
         """Remove deleted values from the stored bytes, where the database allows it."""
@@ -91,31 +110,31 @@ def _per_row(columns: Columns, form: str) -> tuple[str, dict[str, Any]]:
 
 def creating_nodes(label: str, columns: Columns) -> Statement:
     properties, parameters = _per_row(columns, "{}: {}")
-    text = f"UNWIND range(0, $count - 1) AS k CREATE (:{label}:{marked(label)} {{{properties}}})"
-    return text, parameters | {"count": len(columns["id"])}
+    text = f"UNWIND range(0, size($c0) - 1) AS k CREATE (:{label}:{marked(label)} {{{properties}}})"
+    return text, Rows(parameters)
 
 
 def setting(label: str, ids: list[str], columns: Columns) -> Statement:
     assignments, parameters = _per_row(columns, "n.{} = {}")
-    text = f"UNWIND range(0, $count - 1) AS k MATCH (n:{marked(label)} {{id: $ids[k]}}) SET {assignments}"
-    return text, parameters | {"count": len(ids), "ids": ids}
+    text = f"UNWIND range(0, size($ids) - 1) AS k MATCH (n:{marked(label)} {{id: $ids[k]}}) SET {assignments}"
+    return text, Rows(parameters | {"ids": ids})
 
 
 def creating_edges(relation: Relation, sources: list[int], targets: list[int], columns: Columns) -> Statement:
     properties, parameters = _per_row(columns, "{}: {}")
     text = (
-        "UNWIND range(0, $count - 1) AS k "
+        "UNWIND range(0, size($sources) - 1) AS k "
         "MATCH (a) WHERE id(a) = $sources[k] MATCH (b) WHERE id(b) = $targets[k] "
         f"CREATE (a)-[:{relation.type} {{{properties}}}]->(b)"
     )
-    return text, parameters | {"count": len(sources), "sources": sources, "targets": targets}
+    return text, Rows(parameters | {"sources": sources, "targets": targets}, np.array(sources))
 
 
 def deleting_edges(
     relation: Relation, sources: list[str], where: str = "true", **parameters: Any
 ) -> Statement:
     text = f"UNWIND $ids AS id MATCH {relation.pattern(' {id: id}')} WHERE {where} DELETE e"
-    return text, parameters | {"ids": sources}
+    return text, Rows({"ids": sources}, **parameters)
 
 
 def deleting_pairs(relation: Relation, sources: list[str], targets: list[str]) -> Statement:
@@ -123,4 +142,4 @@ def deleting_pairs(relation: Relation, sources: list[str], targets: list[str]) -
         f"UNWIND range(0, size($sources) - 1) AS k MATCH {relation.pattern(' {id: $sources[k]}')} "
         "WHERE b.id = $targets[k] DELETE e"
     )
-    return text, {"sources": sources, "targets": targets}
+    return text, Rows({"sources": sources, "targets": targets})

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import repeat
 from pathlib import Path
@@ -31,6 +31,7 @@ class Embedded:
         self._reader = grafeo.GrafeoDB.open_in_memory if copy else grafeo.GrafeoDB.open_read_only
         self.name = str(path or "memory")
         self.created = False
+        self.names: Mapping[str, str] = {}
         # Scrubbing replaces the file, which must not turn a symbolic link into a second copy.
         self._path, self._timeout = path and path.resolve(), timeout
         self._held = ExitStack()
@@ -188,8 +189,14 @@ class Embedded:
                 if "Schema commands" in str(error):
                     raise DatabaseError(_READ_ONLY) from None
 
-    def exclusively(self) -> AbstractContextManager[None]:
+    def exclusively(self, task: str) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def own(self, query: str) -> str:
+        return query
+
+    def drop_constraints(self, labels: Sequence[str]) -> None:
+        """A file has none."""
 
     def scrub(self) -> None:
         if self._path:

@@ -1,8 +1,12 @@
 """Deletes graphrec's own nodes and edges, and nobody else's."""
 
-from graphrec.store.builds import current_builds
+from functools import partial
+
+from graphrec.store.batching import TooLarge
+from graphrec.store.builds import learned_properties
 from graphrec.store.connection import deleting_edges, identifier
-from graphrec.store.schema import BUILT, FACTS, NODES, marked
+from graphrec.store.names import OURS
+from graphrec.store.schema import FACTS, NODES, STARTED, marked
 from graphrec.store.store import Store
 
 _NODES_PER_DELETE = 200
@@ -11,25 +15,40 @@ _NODES_PER_DELETE = 200
 def erase(store: Store, label: str, ids: list[str]) -> int:
     """Delete nodes with their edges. Answers with how many were kept, emptied, for other programs' edges."""
     kept = 0
-    learned = [name for build in current_builds(store).values() for name in build.properties_of(label)]
-    relations = [(each, "true") for each in FACTS]
-    relations += [(each, "e.build IS NOT NULL") for side in BUILT.values() for each in side]
+    ways = [(way, ours) for each, ours in OURS.items() for way in each.seen_from(label)]
     found = f"UNWIND $ids AS id MATCH (n:{marked(label)} {{id: id}})"
-    queries = [
-        deleting_edges(way, [], where)[0] for each, where in relations for way in each.seen_from(label)
-    ]
-    queries.append(f"{found} OPTIONAL MATCH (n)-[e]-() WITH n, count(e) AS edges WHERE edges = 0 DELETE n")
-    disown = ", ".join(
-        [*(f"n.{identifier(name)}" for name in (*NODES[label], *learned)), f"n:{marked(label)}"]
-    )
+    disown = [f"n.{identifier(name)}" for name in (*NODES[label], *learned_properties(store, label))]
+    queries = [deleting_edges(way, [], ours)[0] for way, ours in ways]
+    queries.append(deleting_bare(found))
+
+    def delete(some: list[str], rows: slice) -> None:
+        statements = [(text, {"ids": some[rows]}) for text in queries]
+        try:
+            store.connection.write(statements)
+        except TooLarge:
+            if len(some[rows]) > 1:
+                raise
+            # One node has too many edges. A session keeps its user, by whom an interrupted `forget` finds it.
+            for way, ours in ways:
+                if way != STARTED.reversed():
+                    store.change_all(way.pattern(), "DELETE e", f"a.id = $id AND {ours}", id=some[rows][0])
+            store.connection.write(statements)
+
     for start in range(0, len(ids), _NODES_PER_DELETE):
-        some = {"ids": ids[start : start + _NODES_PER_DELETE]}
+        some = ids[start : start + _NODES_PER_DELETE]
         store.touch(label, *(each.key for each in FACTS if label in (each.source, each.target)))
-        store.connection.write([(text, some) for text in queries])
-        if left := len(store.nodes(label, ids=some["ids"])):
-            store.connection.write([(f"{found} REMOVE {disown}", some)])
+        store.fitter.parts(("erase", label), len(some), partial(delete, some))
+        if left := len(store.nodes(label, ids=some)):
+            # A plain label on a node that is no longer ours would pass for the host's.
+            text = f"{found} REMOVE {', '.join(disown)}, n:{label}, n:{marked(label)}"
+            store.connection.write([(text, {"ids": some})])
             kept += left
     return kept
+
+
+def deleting_bare(found: str) -> str:
+    """Deletes those of the nodes `n` that have no edge."""
+    return f"{found} OPTIONAL MATCH (n)-[e]-() WITH n, count(e) AS edges WHERE edges = 0 DELETE n"
 
 
 def erase_unused(store: Store) -> None:

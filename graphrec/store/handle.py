@@ -21,6 +21,7 @@ class Handle:
 
     def __init__(self, store: Store) -> None:
         self._store, self._facts = store, Facts(store)
+        store.on_replaced = self._facts.clear
         self._closed, self._looked = False, (time.monotonic(), Handle._writes)
         for task in store.state.unfinished:
             logging.getLogger("graphrec").warning(

@@ -34,6 +34,9 @@ class State:
     key: str = ""
     """The fingerprint of the key that visitors are hashed with."""
 
+    names: dict[str, str] = field(default_factory=dict)
+    """What replaces each label and edge type that other data in this database uses. No backup holds it."""
+
     target: list[str] = field(default_factory=list)
     """The events that builds aim at, where the owner has named them."""
 

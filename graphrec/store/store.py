@@ -1,7 +1,8 @@
 """Reads and writes of nodes and edges in bulk, the same over either connection."""
 
+import secrets
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -13,8 +14,11 @@ from graphrec.compute.progress import track
 from graphrec.data.arrays import Ints
 from graphrec.data.ids import Ids
 from graphrec.errors import DatabaseError
+from graphrec.store.batching import Fitter, Rows
 from graphrec.store.connection import Connection, Statement, deleting_edges, identifier, query, setting
+from graphrec.store.names import changing
 from graphrec.store.schema import FORMAT, Relation, marked, typed_values
+from graphrec.store.sharing import host_labels, keep_apart, taken_names
 from graphrec.store.state import State
 
 if TYPE_CHECKING:
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 
 ROWS_PER_WRITE = 50_000
 NODES_PER_READ = 2_000
+_FOUND_PER_SCAN = 500_000
+"""Each scan for things to change starts from the beginning, so there should be few."""
 
 
 class Store:
@@ -33,12 +39,28 @@ class Store:
         self.resuming = False
         """Whether an earlier run of the task was interrupted."""
         self.touched: set[str] = set()
+        self.fitter = Fitter()
+        self.on_replaced: Callable[[], None] = lambda: None
+        """Called when the graph has changed in a way that its counters do not show."""
+        self.stored: dict[str, Any] = {}
+        """The properties of the Graph node when it was last read. It is made by the first write."""
         self.state = self.refresh()
 
     def refresh(self) -> State:
         found = self.rows("state")
-        self.state = State.parse(found[0]["state"], self.connection.name) if found else State()
+        before, self.stored = self.stored, found[0]["state"] if found else {}
+        self._adopt(State.parse(self.stored, self.connection.name) if found else State())
+        # A graph that was deleted and made again counts from 0, and edges that change type can be read twice.
+        if any(self.stored.get(name) != before.get(name) for name in ("id", "origin", "names")):
+            self.on_replaced()
         return self.state
+
+    def _adopt(self, state: State) -> None:
+        self.state, self.connection.names = state, state.names
+
+    def host_labels(self) -> list[str]:
+        """The labels of the other data in this database."""
+        return host_labels(self)
 
     def rows(self, name: str, /, **parameters: Any) -> list[dict[str, Any]]:
         """The short answer of a query in `cypher/`."""
@@ -52,7 +74,9 @@ class Store:
         """`id`, the database's own `handle` and the properties of every node, or of those among `ids`."""
         match = "MATCH (n:{})" if ids is None else "UNWIND $ids AS wanted MATCH (n:{} {{id: wanted}})"
         answer = ", ".join(["n.id AS id", "id(n) AS handle", *_returned("n", properties)])
-        return self.connection.table(f"{match.format(marked(label))} RETURN {answer}", {"ids": ids})
+        return self.connection.table(
+            f"{match.format(marked(label))} RETURN {answer}", {} if ids is None else Rows({"ids": ids})
+        )
 
     def ids(self, label: str) -> Ids:
         return Ids(sorted(self.nodes(label)["id"].to_pylist()))
@@ -61,7 +85,7 @@ class Store:
         self, relation: Relation, sources: list[str], where: str = "true", **parameters: Any
     ) -> Iterator[tuple[Ints, "pa.Table"]]:
         """Batches of the edges that leave these nodes: each one's place in `sources`; `target` and properties."""
-        ends = ["k AS source", "b.id AS target", *["type(e) AS type"] * relation.several]
+        ends = ["$places[k] AS source", "b.id AS target", *["type(e) AS type"] * relation.several]
         answer = ", ".join([*ends, *_returned("e", relation.properties)])
         text = (
             f"UNWIND range(0, size($ids) - 1) AS k MATCH {relation.pattern(' {id: $ids[k]}')} "
@@ -69,7 +93,10 @@ class Store:
         )
         starts = range(0, len(sources), NODES_PER_READ)
         for start in track(starts, f"Reading {relation.key}", len(starts)):
-            table = self.connection.table(text, parameters | {"ids": sources[start : start + NODES_PER_READ]})
+            some = sources[start : start + NODES_PER_READ]
+            table = self.connection.table(
+                text, Rows({"ids": some, "places": list(range(len(some)))}, **parameters)
+            )
             if len(table):
                 yield (np.from_dlpack(table["source"].combine_chunks()) + start).astype(np.int32), table
 
@@ -82,14 +109,29 @@ class Store:
         """Take the writers' turn. From its first write to its end, the task is on record as unfinished."""
         if self.read_only:
             raise DatabaseError(f"{self.connection.name} was opened with read_only=True.")
-        with self.guard, self.connection.exclusively():
-            if self.refresh().format < FORMAT:
+        with self.guard, self.connection.exclusively(task):
+            self.refresh()
+            if not self.stored:
+                self._begin()
+            if self.connection.shared:
+                keep_apart(self)
+            if self.state.format < FORMAT:
                 self.upgrade()
             self.task, self.touched, self.resuming = task, set(), task in self.state.unfinished
             yield
-            if self.touched or task in self.state.unfinished:
+            # The task may have deleted the Graph node. A file is known for a graph by that node.
+            self.refresh()
+            if not self.stored and not self.connection.shared:
+                self._begin()
+            elif self.stored and (self.touched or task in self.state.unfinished):
                 others = [other for other in self.state.unfinished if other != task]
                 self.update(unfinished=others, changes=self.advanced(self.touched))
+
+    def _begin(self) -> None:
+        """The Graph node has a plain label too, so the host's names come first."""
+        self._adopt(State(names=changing(taken_names(self)) if self.connection.shared else {}))
+        self.connection.write([creating_state(self.state)])
+        self.refresh()
 
     def upgrade(self) -> None:
         """Store an older format as the present one. Until its last transaction, the graph is still the older."""
@@ -115,7 +157,7 @@ class Store:
         if along_with or state != self.state:
             columns = {name: [value] for name, value in state.properties().items()}
             self.connection.write([*along_with, setting("Graph", ["graphrec"], columns)])
-            self.state = state
+            self._adopt(state)
 
     def reserve(self, count: int) -> int:
         """The first of `count` new places in the order of input."""
@@ -167,6 +209,23 @@ class Store:
         for start in track(starts, f"Deleting {relation.key}", len(starts)):
             some = sources[start : start + NODES_PER_READ]
             self.connection.write([deleting_edges(relation, some, where, **parameters)])
+
+    def change_all(self, pattern: str, change: str, where: str, **parameters: Any) -> int:
+        """Change each node or edge `e` that matches, in batches, so that it no longer does. Answers with how many."""
+        find = f"MATCH {pattern} WHERE {where} RETURN id(e) AS handle LIMIT {_FOUND_PER_SCAN}"
+        text = f"UNWIND $handles AS handle MATCH {pattern} WHERE id(e) = handle AND {where} {change}"
+        total = 0
+        while handles := self.connection.table(find, parameters)["handle"].to_pylist():
+            for rows in batches(len(handles)):
+                self.connection.write([(text, Rows({"handles": handles[rows]}, **parameters))])
+            total += len(handles)
+        return total
+
+
+def creating_state(state: State) -> Statement:
+    """The Graph node, whose `origin` tells it from any that the database held before."""
+    properties = state.properties() | {"id": "graphrec", "origin": secrets.token_hex(8)}
+    return f"CREATE (graph:Graph:{marked('Graph')}) SET graph += $properties", {"properties": properties}
 
 
 def batches(count: int, groups: Ints | None = None) -> list[slice]:

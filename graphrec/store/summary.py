@@ -47,7 +47,7 @@ def summary(facts: Facts) -> dict[str, Any]:
         "tuned": store.state.tuned,
         "exclude": store.state.exclude,
     }
-    place = {"database": store.connection.name, "format": store.state.format}
+    place = {"database": store.connection.name, "format": store.state.format, "names": store.state.names}
     return place | counts | about | {"unfinished": store.state.unfinished}
 
 
