@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 from neo4j_server import LTS, Neo4jServer, java
 
 import graphrec
+from graphrec.store.schema import LABELS, marked
+
+OWN_CONSTRAINTS = {(f"graphrec_{label.lower()}", marked(label)) for label in LABELS}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -32,7 +35,11 @@ def data():
 def own_environment(tmp_path_factory):
     """Keeps tests away from the developer's database and visitor key."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("GRAPHREC_DB", "GRAPHREC_TOKEN", "NEO4J_USERNAME", "NEO4J_PASSWORD", "NEO4J_DATABASE"):
+        for name in (
+            "GRAPHREC_DB",
+            "GRAPHREC_TOKEN",
+            *(each for each in os.environ if each.startswith("NEO4J_")),
+        ):
             patch.delenv(name, raising=False)
         patch.setenv("GRAPHREC_KEY_FILE", str(tmp_path_factory.mktemp("key") / "visitor.key"))
         yield patch
@@ -58,6 +65,11 @@ def empty_neo4j(server):
     ):
         for what in ("()-[x]->()", "(x)"):
             session.run(f"MATCH {what} CALL (x) {{ DELETE x }} IN TRANSACTIONS").consume()
+        # Ours are slow to make, and stay. Any other would make the next test's graph give up a name.
+        for show, drop in (("CONSTRAINTS", "CONSTRAINT"), ("INDEXES", "INDEX")):
+            for name, labels in session.run(f"SHOW {show} YIELD name, labelsOrTypes").values():
+                if labels and (name, labels[0]) not in OWN_CONSTRAINTS:
+                    session.run(f"DROP {drop} `{name}`").consume()
     return server.url
 
 

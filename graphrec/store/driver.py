@@ -86,12 +86,16 @@ class Driver:
     def read[T](self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
         """A managed transaction, which the driver runs again after a passing failure."""
 
-        def attempt(transaction: neo4j.ManagedTransaction) -> T:
-            with self._too_large():
-                return work(transaction)
+        answers: list[T] = []
 
-        with self.session(write=False) as session:
-            return session.execute_read(attempt)
+        def attempt(transaction: neo4j.ManagedTransaction) -> None:
+            with self._too_large():
+                answers[:] = [work(transaction)]
+
+        # The driver does not retry a commit that went unanswered, but a read has its answer by then.
+        with self.session(write=False) as session, suppress(IncompleteCommit):
+            session.execute_read(attempt)
+        return answers[0]
 
     def repeated[T](self, work: Callable[[neo4j.Session], T]) -> T:
         """Run work that is safe to repeat on the leader, again after a passing failure.
