@@ -4,16 +4,19 @@ What only some verbs need is imported inside them, so that each command of the s
 """
 
 import hashlib
+import logging
+from dataclasses import dataclass
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from graphrec.compute.blocks import cluster
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.ingest.loads import FilePath, Loads
-from graphrec.recommend.question import Id, one_of, several
-from graphrec.recommend.verbs import Questions
+from graphrec.recommend.question import Id, ListFilters, Repeats, one_of, several
+from graphrec.recommend.verbs import Questions, side
+from graphrec.ingest.report import LoadReport
 from graphrec.store.connect import connect
 from graphrec.store.connection import query, query_names
 from graphrec.store.facts import Facts
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from graphrec.evaluation.tuning import Tuning
     from graphrec.ingest.forgetting import ForgetReport
     from graphrec.recommend.building import BuildReport
+    from graphrec.recommend.publishing import PublishReport
 
 
 def open(
@@ -37,6 +41,17 @@ def open(
     Without `create`, a file that does not exist is an error.
     """
     return Graph(connect(address, read_only=read_only, create=create, timeout=timeout))
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    loads: dict[str, LoadReport]
+    """By the name of each query."""
+    builds: "list[BuildReport]"
+    published: "PublishReport | None"
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, filter(None, (*self.loads.values(), *self.builds, self.published))))
 
 
 class Graph(Loads, Questions):
@@ -64,6 +79,63 @@ class Graph(Loads, Questions):
                 with store.writing("exclude"):
                     keep_patterns(store, several(exclude, "exclude"))
             return build(self._facts, model, None if target is None else several(target, "target"), settings)
+
+    def publish(
+        self,
+        *,
+        users: str | None = None,
+        items: str | None = None,
+        n: int | None = None,
+        repeats: Repeats | None = None,
+        **filters: Unpack[ListFilters],
+    ) -> "PublishReport":
+        """Write each user's n best items as RECOMMENDED edges, and each item's most similar as RELATED ones.
+
+        `users` and `items` name your own nodes, as in "Customer.customerID". The edges replace those of the last
+        `publish`, whose arguments hold where neither is named. A list has 10 edges unless `n` says.
+        """
+        from graphrec.recommend.publishing import publish, remembered
+
+        given = {"users": users, "items": items, "n": n, "repeats": repeats, **filters}
+        with self._write("publish") as store:
+            last = store.state.published if users is None and items is None else {}
+            arguments = remembered(last | {name: value for name, value in given.items() if value is not None})
+            return publish(side(self._facts, "Item"), arguments)
+
+    def unpublish(self) -> None:
+        """Delete the published edges. `sync` then publishes no more."""
+        from graphrec.store.published import sweep
+
+        with self._write("unpublish") as store:
+            sweep(store)
+            store.update(published={})
+
+    def sync(self, *, allow_shrink: bool = False, scheduler: str | None = None) -> "SyncReport":
+        """Run the remembered queries again, build as last time, and publish as last time, if there was one.
+
+        A query that returns no rows, or under a tenth as many as before, is an error unless `allow_shrink`.
+        """
+        from graphrec.recommend.building import last_builds
+
+        if not (loads := self._reload(allow_shrink=allow_shrink)):
+            raise InputError(
+                "No query is remembered, so there is nothing to sync. Load with query= (--query) first."
+            )
+        last, published = self._read(lambda facts: (last_builds(facts.store), facts.store.state.published))
+        builds = [self.build(model, scheduler=scheduler, **settings) for model, settings in last]
+        return SyncReport(loads, builds, self.publish() if published else None)
+
+    def remove(self) -> None:
+        """Delete every trace of graphrec from the database: published edges, nodes, edges, settings and constraints."""
+        from graphrec.store.removal import remove
+
+        with self._write() as store:
+            self._facts.clear()
+            if kept := remove(store):
+                logging.getLogger("graphrec").warning(
+                    "%s of graphrec's nodes have edges of yours, and stay with nothing but their id.",
+                    f"{kept:,}",
+                )
 
     def evaluate(
         self,

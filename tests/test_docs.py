@@ -37,7 +37,9 @@ def write_shop():
     """The files of docs/shop.md, with the headers that it shows."""
     orders = sample.orders(60)
     orders.loc[orders.index % 50 == 49, "quantity"] = -1
-    orders.set_axis(["OrderID", "CustomerID", "SKU", "Quantity", "OrderDate"], axis=1).to_csv("orders.csv", index=False)
+    orders.set_axis(["OrderID", "CustomerID", "SKU", "Quantity", "OrderDate"], axis=1).to_csv(
+        "orders.csv", index=False
+    )
     sample.products().to_csv("products.csv", index=False)
     clicks = orders.set_axis(["session", "user", "sku", "event", "time"], axis=1)
     clicks.assign(event=clicks["event"].map({1: "cart"}).fillna("view")).to_csv("events.csv", index=False)

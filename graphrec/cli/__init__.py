@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from graphrec.cli import asking, console, loading, managing, measuring, ruling
+from graphrec.cli import asking, console, hosting, loading, managing, measuring, ruling
 from graphrec.cli.options import Command
 from graphrec.cli.output import printable
 from graphrec.errors import GraphrecError
@@ -27,6 +27,10 @@ for command in (
     asking.audience,
     asking.predict,
     ruling.rules,
+    hosting.publish,
+    hosting.unpublish,
+    hosting.sync,
+    hosting.remove,
     measuring.evaluate,
     measuring.tune,
     console.cypher,

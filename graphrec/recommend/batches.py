@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphrec.data.arrays import Mask
 from graphrec.data.ids import as_id
 from graphrec.data.query import Query
 from graphrec.readers.pairs import read_askers
@@ -58,6 +59,10 @@ class Batch:
         selection = side.selection(side.ranker if together else Alike(side.ranker), wanted)
         query = side.each_alone(side.catalogue.of(ids), as_baskets=together)
         return cls(side, selection, query, pa.table({"item": pa.array(ids, pa.string())}), "neighbour")
+
+    def within(self, allowed: Mask) -> "Batch":
+        scope = replace(self.selection.scope, allowed=self.selection.scope.allowed & allowed)
+        return replace(self, selection=replace(self.selection, scope=scope))
 
     def tables(self, described: bool, picks: int | None = None) -> Iterator[pa.Table]:
         """Whole lists, about `picks` rows at a time. If `described`, with titles, reasons and the build."""

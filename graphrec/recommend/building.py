@@ -16,7 +16,8 @@ from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
 from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
-from graphrec.store.builds import Build, write_build
+from graphrec.store.builds import Build, current_builds, write_build
+from graphrec.store.store import Store
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SESSION_EVENTS
 from graphrec.store.summary import counters, side_counts
@@ -61,6 +62,13 @@ def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping
     return BuildReport(name, counts, time.perf_counter() - began)
 
 
+def last_builds(store: Store) -> list[tuple[str, dict[str, Any]]]:
+    """The models and the settings that, built in turn, make each side's build again."""
+    builds = sorted(current_builds(store).values(), key=lambda build: build.time)
+    asked = {build.name: build.facts.get("given", {}) for build in builds}
+    return list(asked.items()) or [("default", {})]
+
+
 _PLACES = ["items", "ratings", "pages", "sessions", "events", "edges"]
 
 
@@ -73,9 +81,19 @@ def _sides(facts: Facts, name: str, method: Method) -> list[str]:
         needs = "logs, pages or sessions of events" if method.in_sessions else "ratings, events, items"
         needs += ", logs or pages" * (not method.in_sessions and "Page" in method.sides)
         raise NotBuiltError(
-            f"{store.connection.name} holds nothing for the {name} model. Load {needs} first."
+            f"{store.connection.name} holds nothing for the {name} model. Load {needs} first.{host_hint(store)}"
         )
     return sides
+
+
+def host_hint(store: Store) -> str:
+    """For someone who expects graphrec to find the data that is already in their database."""
+    if not (labels := store.host_labels()):
+        return ""
+    return (
+        f" It has your own nodes ({', '.join(labels[:8])}), which graphrec reads through a query, as in: graphrec load "
+        "events --query 'MATCH (u:Customer)-[:BOUGHT]->(p:Product) RETURN u.id AS user, p.id AS item'"
+    )
 
 
 def _parts(method: Method, name: str) -> dict[str, type[Model]]:
@@ -108,6 +126,7 @@ def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) ->
             weights = kind.fit(data, settings) | weights if len(data.catalogue) else weights
     counts = side_counts(facts, side)
     about = {"counts": counts, "changes": counters(store, side), "target": asdict(data.target)}
+    about["given"] = {name: value for own in used.values() for name, value in own.items() if name in given}
     write_build(store, Build(side, name, used, about, time.time()), weights, data.catalogue, people.sessions)
     latest = {side: float(np.nanmax(people.rows.times))} if not np.isnan(people.rows.times).all() else {}
     store.update(latest={other: when for other, when in store.state.latest.items() if other != side} | latest)

@@ -2,6 +2,7 @@
 
 from graphrec.errors import NotBuiltError
 from graphrec.models import METHODS
+from graphrec.recommend.building import host_hint
 from graphrec.recommend.question import Asker
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.rules import Filters
@@ -23,7 +24,9 @@ def recommender(facts: Facts, side: str) -> Recommender:
             return Recommender(facts, build)
         name = facts.store.connection.name
         if not facts.store.count(side):
-            raise NotBuiltError(f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.")
+            raise NotBuiltError(
+                f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.{host_hint(facts.store)}"
+            )
         raise NotBuiltError(f"{name} has no model for its {side.lower()}s yet. Run build first.")
 
     # A model that walks the stored sessions must see new ones. The others answer from their weights.

@@ -20,6 +20,7 @@ from graphrec.store.builds import current_builds
 from graphrec.store.catalogue import read_offers
 from graphrec.store.connect import connect
 from graphrec.store.embedded import Embedded
+from graphrec.store.published import PUBLISHED
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SUBCATEGORY_OF
 from graphrec.store.store import Store
 from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
@@ -82,7 +83,7 @@ class Replica(Graph):
         """Take over the source's rules, prices and stock, if nothing else has changed. That spares a new copy."""
         old, new = self._store.state.changes, source.state.changes
         moved = {name for name in (*old, *new) if old.get(name) != new.get(name)}
-        if not moved <= {"rules", OFFERS} or current_builds(source) != self.builds:
+        if not moved <= {"rules", OFFERS, PUBLISHED} or current_builds(source) != self.builds:
             return False
         offers = {label: read_offers(source, side.catalogue) for label, side in self.sides.items()}
         with self._store.guard:

@@ -2,6 +2,7 @@
 
 from graphrec.store.connection import Statement
 from graphrec.store.erasing import deleting_bare, erase
+from graphrec.store.published import sweep
 from graphrec.store.schema import LABELS, NODES, marked
 from graphrec.store.state import State
 from graphrec.store.store import Store, creating_state
@@ -14,6 +15,7 @@ def remove(store: Store) -> int:
     connection = store.connection
     with store.writing("remove"):
         store.touch("Item.Model", "Page.Model")
+        sweep(store)
         # Sessions and users go first, since most edges are theirs and none has many.
         kept = sum(erase(store, label, store.ids(label).ids) for label in reversed(NODES))
         connection.drop_constraints([label for label in LABELS if label != "Lock"])
