@@ -1,4 +1,4 @@
-"""`load` and `build`."""
+"""`load`, `drop-query` and `build`."""
 
 from dataclasses import asdict
 from enum import StrEnum
@@ -23,17 +23,31 @@ from graphrec.cli.options import (
 )
 from graphrec.cli.output import printable, show, show_record
 from graphrec.errors import InputError
+from graphrec.ingest.report import LoadReport
 
 Kind = StrEnum("Kind", "ratings items logs site pages events")
 Exclude = Annotated[
     list[str] | None, text(help="Keep pages private, such as '/admin/*'. Repeatable.", panel="Logs")
 ]
-_TABLES, _ITEMS, _LOGS = "Tables", "Items and pages", "Logs"
+_TABLES, _ITEMS, _LOGS, _QUERIES = "Tables", "Items and pages", "Logs", "Queries"
 
 
 def load(
     kind: Kind,
-    paths: Annotated[list[str], Argument(help="Files; for a site, its folder.", show_default=False)],
+    paths: Annotated[
+        list[str] | None, Argument(help="Files; for a site, its folder.", show_default=False)
+    ] = None,
+    query: Annotated[
+        str | None, text(help="Cypher that returns the table, or @FILE that holds it.", panel=_QUERIES)
+    ] = None,
+    name: Annotated[
+        str | None,
+        text(help="What the query is remembered as. It replaces any of that name.", panel=_QUERIES),
+    ] = None,
+    allow_shrink: Annotated[
+        bool | None,
+        text("--allow-shrink", help="Accept no rows, or under a tenth of the last.", panel=_QUERIES),
+    ] = None,
     columns: Annotated[
         list[str] | None, text(help="Name a column, or give its number.", panel=_TABLES, metavar="ROLE=NAME")
     ] = None,
@@ -95,19 +109,54 @@ def load(
             format=log_format, proxy=proxy, host=host, keep_query=_split(keep_query), drop_query=drop_query
         ),
         **given(exclude=exclude, session_gap=session_gap, split_below=split_below),
-    ) | {
-        name: mark or None for name, mark in given(separator=separator, path_separator=path_separator).items()
-    }
+        **given(query=query and _cypher(query), name=name, allow_shrink=allow_shrink),
+    ) | {key: mark or None for key, mark in given(separator=separator, path_separator=path_separator).items()}
     if kind == "site" and options.keys() - {"host"}:
         raise InputError("A site takes no option for reading but --host.")
-    sources: list[Any] = [paths] if kind == "logs" else paths
-    with _opened(db, timeout, dry_run) as graph:
+    if kind in ("logs", "site") and (query is not None or not paths):
+        raise InputError(
+            f"Name the {'files' if kind == 'logs' else 'folder'} to load. Only a table can come from a query."
+        )
+    sources: list[Any] = [paths] if kind == "logs" or not paths else paths
+    # A query needs data that is there already, so a file that does not exist is a mistake.
+    with (
+        _opened(db, timeout, dry_run)
+        if query is None
+        else graphrec.open(db, create=False, timeout=timeout, read_only=dry_run)
+    ) as graph:
         verb = getattr(graph, f"load_{kind}")
         if len(sources) > 1 and not dry_run:
             # A fault in the last file must be found before the first is written.
             for source in sources:
                 verb(source, dry_run=True, **options)
         reports = [verb(source, dry_run=dry_run, **options) for source in sources]
+    show_reports(reports, form)
+
+
+def drop_query(
+    name: Annotated[str, Argument(help="What it is remembered as.", show_default=False)],
+    dry_run: Annotated[bool, Option("--dry-run", help="Report, and write nothing.")] = False,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+    form: As = Format.table,
+) -> None:
+    """Stop remembering a query, and remove the rows that came from it alone."""
+    with graphrec.open(db, create=False, timeout=timeout, read_only=dry_run) as graph:
+        show_reports([graph.drop_query(name, dry_run=dry_run)], form)
+
+
+def _cypher(typed: str) -> str:
+    """No query starts with @, so that names a file."""
+    if not typed.startswith("@"):
+        return typed
+    try:
+        return Path(typed[1:]).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"Cannot read a query from {typed[1:]}: {cause}.") from None
+
+
+def show_reports(reports: list[LoadReport], form: Format) -> None:
     if form is Format.table:
         print(printable("\n".join(map(str, reports))))
     else:

@@ -5,11 +5,10 @@ import pandas as pd
 
 from graphrec.data.urls import url_path
 from graphrec.ingest.report import LoadReport
-from graphrec.ingest.stored import Difference, pairs, stored_edges
+from graphrec.ingest.stored import Difference, pairs, set_properties, stored_edges
 from graphrec.readers.clean import Entries, Tally
-from graphrec.store.connection import setting
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF, typed_values
-from graphrec.store.store import Store, batches, listed
+from graphrec.store.store import Store
 
 type CategoryPath = tuple[str, ...]
 
@@ -17,8 +16,10 @@ _LONGEST_TITLE = 120
 """Characters. Product names seldom run past this, and descriptions seldom stop before it."""
 
 
-def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> LoadReport:
-    """Replace the columns that were supplied, and keep the rest."""
+def load_entries(
+    store: Store, label: str, entries: Entries, dry_run: bool, origins: int | None = None
+) -> LoadReport:
+    """Replace the columns that were supplied, and keep the rest. `origins` is for the nodes that are new."""
     table = entries.table.assign(listed=True) if label == "Page" else entries.table
     if label == "Item" and "text" in table and "title" not in table:
         table = _titled_by_text(store, table)
@@ -52,18 +53,21 @@ def load_entries(store: Store, label: str, entries: Entries, dry_run: bool) -> L
         )
 
     if not dry_run:
-        store.add_nodes(label, ids, **columns)
-        for some in (np.flatnonzero(changed)[rows] for rows in batches(int(changed.sum()))):
-            store.touch(label)
-            store.connection.write([setting(label, [ids[row] for row in some], listed(columns, some))])
+        store.add_nodes(label, ids, **columns, **({"origins": [origins] * len(ids)} if origins else {}))
+        values = {name: column[changed] for name, column in columns.items()}
+        set_properties(store, label, table["id"][changed].tolist(), values)
         if categories is not None:
             _add_categories(store, set(categories["path"]))
         if attributes is not None:
             distinct = attributes.drop_duplicates("target")
-            values = {"kind": distinct["kind"], "value": distinct["value"]} | typed_values(
-                distinct["value"].tolist()
+            typed = typed_values(distinct["value"].tolist())
+            store.add_nodes(
+                "Attribute",
+                distinct["target"].tolist(),
+                kind=distinct["kind"],
+                value=distinct["value"],
+                **typed,
             )
-            store.add_nodes("Attribute", distinct["target"].tolist(), **values)
         for difference in edges:
             difference.write(store)
 
@@ -84,23 +88,24 @@ def _titled_by_text(store: Store, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(title=short.mask(own, stored["title"].astype("str")))
 
 
-def add_titles(store: Store, label: str, titles: pd.DataFrame) -> None:
-    """Give `id`s their `title` where they have none: a catalogue knows better than the lines of an order."""
-    stored = store.nodes(label, ["title"], titles["id"].tolist()).to_pylist()
-    titles = titles[~titles["id"].isin([node["id"] for node in stored if node["title"]])]
+def add_titles(store: Store, label: str, titles: pd.DataFrame, renew: bool) -> None:
+    """Give `id`s their `title` where they have none: a catalogue knows better than the lines of an order.
+
+    With `renew`, an item that is in no catalogue also gives up the title that it has.
+    """
+    stored = store.nodes(label, ["title", "origins"], titles["id"].tolist()).to_pylist()
+    kept = [node["id"] for node in stored if node["title"] and not (renew and node["origins"] == 0)]
+    titles = titles[~titles["id"].isin(kept)]
     load_entries(store, label, Entries(titles, Tally(len(titles))), dry_run=False)
 
 
-def add_pages(store: Store, ids: list[str], public: bool) -> None:
-    """Make sure that pages exist, each in a category. `public` vouches for them, which a raw log cannot."""
-    if public:
-        load_entries(store, "Page", Entries(pd.DataFrame({"id": ids}), Tally(len(ids))), dry_run=False)
-    else:
-        store.add_nodes("Page", ids)
-        categories = _with_url_categories(store, ids, None)
-        _add_categories(store, set(categories["path"]))
-        wanted = pairs(categories["id"], map(category_id, categories["path"]))
-        Difference(IN_CATEGORY["Page"], wanted, wanted[:0]).write(store)
+def add_pages(store: Store, ids: list[str]) -> None:
+    """Make sure that pages exist, each in a category, without vouching that they are public."""
+    store.add_nodes("Page", ids)
+    categories = _with_url_categories(store, ids, None)
+    _add_categories(store, set(categories["path"]))
+    wanted = pairs(categories["id"], map(category_id, categories["path"]))
+    Difference(IN_CATEGORY["Page"], wanted, wanted[:0]).write(store)
 
 
 def category_id(path: CategoryPath) -> str:

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from graphrec.errors import InputError
-from graphrec.ingest.entries import add_pages, add_titles
+from graphrec.ingest.entries import add_titles
+from graphrec.ingest.listings import add_listed_pages
+from graphrec.ingest.origins import Origin
 from graphrec.ingest.pages import canonical, keep_rules, url_rules
 from graphrec.ingest.report import LoadReport
 from graphrec.ingest.sessions import SessionEvents, in_sessions
@@ -20,7 +22,7 @@ _SAMPLED_IDS = 200
 
 
 def load_events(
-    store: Store, what: str, events: Events, existing: str, dry_run: bool, item_is_named: bool = True
+    store: Store, what: str, events: Events, existing: str, origin: Origin, dry_run: bool, item_is_named: bool
 ) -> LoadReport:
     if existing not in ("error", "append", "replace"):
         raise InputError(f"existing is error, append or replace, not {existing!r}.")
@@ -30,21 +32,23 @@ def load_events(
         table = table.assign(id=pages)
     elif not item_is_named and table["session"].notna().any():
         _refuse_stored_pages(store, table["id"], events.tally.columns.get("item", "item"))
-    edges = in_sessions(store, as_edges(table.rename(columns={"id": "target"})))
+    edges = in_sessions(store, as_edges(table.rename(columns={"id": "target"})), origin)
     alone = edges["source"].isna()
-    own = UserEvents(store, side, edges.assign(source=edges["user"])[alone])
-    held = SessionEvents(store, side, edges[~alone], existing)
+    own = UserEvents(store, side, edges.assign(source=edges["user"])[alone], origin)
+    held = SessionEvents(store, side, edges[~alone], existing, origin)
     if not dry_run:
+        origin.begin()
         if side == "Page":
             keep_rules(store, rules)
-            add_pages(store, table["id"].unique().tolist(), public=True)
+            add_listed_pages(store, table["id"].unique().tolist(), origin)
         note_latest(store, side, table["time"])
         own.write()
         held.write()
         if table["title"].notna().any():
-            add_titles(store, side, _titles(table))
+            add_titles(store, side, _titles(table), renew=origin.is_query)
 
     added, updated = own.added + held.added, own.updated + held.updated
+    origin.removed, origin.yielded = own.removed + held.removed, own.held + held.held + added < len(table)
     counts = added, updated, len(table) - added - updated - own.superseded
     skipped = {"a later or higher rating of the same item by the same user wins": own.superseded}
     kinds = table["event"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -53,6 +57,7 @@ def load_events(
         events={} if set(kinds.index) <= {"rate", "choose"} else {str(k): int(n) for k, n in kinds.items()},
         notes=(*events.tally.notes, *_shared_ids(edges)),
         guests=int(edges["user"].isna().sum()) if "user" in events.tally.columns else 0,
+        removed=origin.removed,
     )
 
 

@@ -50,6 +50,10 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
         remains.append(
             "Built weights of other items and pages still reflect it, without naming it, until the next build."
         )
+    if store.state.queries:
+        remains.append(
+            f"A remembered query will bring this {kind} back at the next sync, unless you delete it at the source."
+        )
     if kept:
         remains.append(
             f"{kept:,} of its nodes have another program's edges, and stay with nothing but their id."

@@ -18,27 +18,42 @@ from graphrec.recommend.question import several
 from graphrec.store.handle import Handle
 
 if TYPE_CHECKING:
+    from graphrec.ingest.tables import TableLoad
     from graphrec.readers.tables import Source
 
 type FilePath = str | os.PathLike[str]
 
 
 class Loads(Handle):
-    """`options` are those of docs/files.md and docs/logs.md. With `dry_run`, a load reports and writes nothing."""
+    """`options` are those of docs/files.md and docs/logs.md. With `dry_run`, a load reports and writes nothing.
 
-    def load_ratings(self, source: "Source", *, dry_run: bool = False, **options: Any) -> LoadReport:
+    A table is a `source`, or the answer to a Cypher `query` on the open database. The graph remembers a query under
+    its `name`, which is the kind of load unless given. Loaded again, it also removes the rows that it no longer
+    returns; if it returns none, or under a tenth as many as before, that takes `allow_shrink`.
+    """
+
+    def load_ratings(
+        self,
+        source: "Source | None" = None,
+        *,
+        query: str | None = None,
+        name: str | None = None,
+        allow_shrink: bool = False,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> LoadReport:
         """Load user, item[, rating][, time]. A user's later rating of an item replaces the earlier one."""
-        from graphrec.ingest.events import load_events
-        from graphrec.readers.events import read_ratings
+        from graphrec.ingest.tables import TableLoad
 
-        rows = read_ratings(source, named(TableOptions, options))
-        with self._write(_task("ratings", source), dry_run) as store:
-            return load_events(store, "ratings", rows, "error", dry_run)
+        return self._load(TableLoad("ratings", options, {}), source, query, name, allow_shrink, dry_run)
 
     def load_items(
         self,
-        source: "Source",
+        source: "Source | None" = None,
         *,
+        query: str | None = None,
+        name: str | None = None,
+        allow_shrink: bool = False,
         categories: str | Sequence[str] | None = None,
         attributes: str | Sequence[str] = (),
         separator: str | None = "|",
@@ -52,20 +67,17 @@ class Loads(Handle):
         "a|b" or a list is several values, and "Rock/Punk" is a category inside another. `hierarchy` is a table
         of category and parent, for categories that are given by name alone.
         """
-        from graphrec.ingest.entries import load_entries
-        from graphrec.readers.entries import read_items
+        from graphrec.ingest.tables import TableLoad
+        from graphrec.readers.entries import read_parents
 
-        entries = read_items(
-            source,
-            named(TableOptions, options),
-            categories=categories,
-            attributes=several(attributes or (), "attributes"),
-            separator=separator,
-            path_separator=path_separator,
-            hierarchy=hierarchy,
-        )
-        with self._write(_task("items", source), dry_run) as store:
-            return load_entries(store, "Item", entries, dry_run)
+        arguments = {
+            "categories": categories,
+            "attributes": several(attributes or (), "attributes"),
+            "separator": separator,
+            "path_separator": path_separator,
+            "hierarchy": None if hierarchy is None else read_parents(hierarchy, named(TableOptions, options)),
+        }
+        return self._load(TableLoad("items", options, arguments), source, query, name, allow_shrink, dry_run)
 
     def load_logs(
         self,
@@ -105,38 +117,96 @@ class Loads(Handle):
 
     def load_pages(
         self,
-        source: "Source",
+        source: "Source | None" = None,
         *,
+        query: str | None = None,
+        name: str | None = None,
+        allow_shrink: bool = False,
         separator: str | None = "|",
         path_separator: str | None = "/",
         dry_run: bool = False,
         **options: Any,
     ) -> LoadReport:
         """Load url[, title][, text][, links][, categories][, size]."""
-        from graphrec.ingest.pages import load_pages, url_rules
-        from graphrec.readers.entries import read_pages
+        from graphrec.ingest.tables import TableLoad
 
-        entries = read_pages(
-            source, named(TableOptions, options), separator=separator, path_separator=path_separator
-        )
-        with self._write(_task("pages", source), dry_run) as store:
-            return load_pages(store, entries, url_rules(store), dry_run)
+        load = TableLoad("pages", options, {"separator": separator, "path_separator": path_separator})
+        return self._load(load, source, query, name, allow_shrink, dry_run)
 
     def load_events(
-        self, source: "Source", *, existing: str = "error", dry_run: bool = False, **options: Any
+        self,
+        source: "Source | None" = None,
+        *,
+        query: str | None = None,
+        name: str | None = None,
+        allow_shrink: bool = False,
+        existing: str = "error",
+        dry_run: bool = False,
+        **options: Any,
     ) -> LoadReport:
         """Load a user, a session or an order; an item or a page; and any of time, event, quantity, rating and title.
 
         A stored order, or a session with times, gains its new events. A session with no times that is stored with
         other views is an error, unless `existing` is "append". With "replace", the new rows take the place of the old.
         """
-        from graphrec.ingest.events import load_events
-        from graphrec.readers.events import read_events
+        from graphrec.ingest.tables import TableLoad
 
-        rows = read_events(source, named(TableOptions, options))
-        with self._write(_task("events", source), dry_run) as store:
-            return load_events(
-                store, "events", rows, existing, dry_run, "item" in (options.get("columns") or ())
+        return self._load(
+            TableLoad("events", options, {}, existing), source, query, name, allow_shrink, dry_run
+        )
+
+    def drop_query(self, name: str, *, dry_run: bool = False) -> LoadReport:
+        """Stop remembering a query, and remove the rows that came from it alone."""
+        from graphrec.ingest.queries import drop
+
+        with self._write(f"drop of the query {name!r}", dry_run) as store:
+            return drop(store, name, dry_run)
+
+    def _reload(self, *, allow_shrink: bool = False, dry_run: bool = False) -> dict[str, LoadReport]:
+        """Run every remembered query again, and answer with their reports by name. All are read before any write."""
+        from graphrec.ingest.queries import reload
+
+        with self._write() as store:
+            if not store.state.queries:
+                return {}
+        with self._write("sync", dry_run) as store:
+            return reload(store, allow_shrink, dry_run)
+
+    def _load(
+        self,
+        load: "TableLoad",
+        source: "Source | None",
+        query: str | None,
+        name: str | None,
+        allow_shrink: bool,
+        dry_run: bool,
+    ) -> LoadReport:
+        from graphrec.ingest import queries
+        from graphrec.ingest.listings import mark_withdrawn
+        from graphrec.ingest.origins import Origin
+
+        if (source is None) == (query is None):
+            raise InputError("Give either a table to load, or a query (--query).")
+        if source is not None:
+            if name is not None or allow_shrink:
+                raise InputError(
+                    "name and allow_shrink (--name, --allow-shrink) go with a query, not with a table."
+                )
+            rows = load.read(source)
+            with self._write(_task(load.kind, source), dry_run) as store:
+                report = load.store(store, rows, Origin(), dry_run)
+                if queries.has_catalogue(store) and not dry_run:
+                    mark_withdrawn(store, catalogued=True)
+                return report
+        if not isinstance(query, str) or not query.strip():
+            raise InputError("A query is Cypher text, such as MATCH (p:Product) RETURN p.sku AS item.")
+        with self._write() as store:
+            chosen = queries.chosen(store, load, query, name)
+            rows = queries.read(store, chosen, allow_shrink)
+        with self._write(queries.task(chosen.name), dry_run) as store:
+            # Another writer may have changed the remembered queries while this one was read.
+            return queries.load_query(
+                store, queries.chosen(store, load, query, name), rows, allow_shrink, dry_run
             )
 
 

@@ -54,7 +54,7 @@ def load_logs(
         keep_rules(store, log.rules)
         _note_missing(store, log.missing)
         merged, opens = merged[human].reset_index(drop=True), opens[human]
-        add_pages(store, merged["page"].unique().tolist(), public=False)
+        add_pages(store, merged["page"].unique().tolist())
         if split_below:
             opens |= _changes_of_subject(store, merged["page"], split_below)
         _add_visitors(

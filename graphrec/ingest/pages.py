@@ -6,7 +6,8 @@ import pandas as pd
 
 from graphrec.data.urls import UrlRules, host_name, link_id, page_id
 from graphrec.errors import InputError
-from graphrec.ingest.entries import load_entries
+from graphrec.ingest.listings import load_listed
+from graphrec.ingest.origins import Origin
 from graphrec.ingest.report import LoadReport
 from graphrec.limits import ID_BYTES
 from graphrec.readers.clean import Entries
@@ -37,7 +38,7 @@ def canonical(urls: pd.Series, rules: UrlRules) -> tuple[pd.Series, UrlRules]:
     return pd.Series(pd.array(ids, "str")[codes], urls.index), rules
 
 
-def load_pages(store: Store, entries: Entries, rules: UrlRules, dry_run: bool) -> LoadReport:
+def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, dry_run: bool) -> LoadReport:
     typed = entries.table["id"]
     ids, rules = canonical(typed, rules)
     id_of = dict(zip(typed, ids, strict=True))
@@ -60,8 +61,8 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, dry_run: bool) -
         links = links[(links["id"] != links["target"]) & (links["target"].str.len() <= ID_BYTES)]
     if not dry_run:
         keep_rules(store, rules)
-    return load_entries(
-        store, "Page", replace(entries, table=table, categories=categories, links=links), dry_run
+    return load_listed(
+        store, "Page", replace(entries, table=table, categories=categories, links=links), origin, dry_run
     )
 
 
@@ -73,4 +74,4 @@ def load_site(store: Store, entries: Entries, rules: UrlRules, dry_run: bool) ->
         entries = replace(entries, links=links[~links["target"].isin(broken)])
     if not dry_run:
         keep_rules(store, rules)
-    return load_entries(store, "Page", entries, dry_run)
+    return load_listed(store, "Page", entries, Origin(), dry_run)

@@ -33,6 +33,10 @@ class LoadReport:
     guests: int = 0
     """The good rows that belong to no user, where the table has a column of users."""
     notes: tuple[str, ...] = ()
+    query: str | None = None
+    """The name of the query that gave the rows."""
+    removed: int = 0
+    """Stored rows that the query no longer returns."""
 
     @classmethod
     def of(
@@ -54,7 +58,9 @@ class LoadReport:
 
     def __str__(self) -> str:
         counts = {name: getattr(self, name) for name in ("read", "added", "updated", "unchanged", "skipped")}
-        lines = [f"{self.what}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())]
+        counts |= {"removed": self.removed} if self.query else {}
+        title = f"{self.what} from the query {self.query!r}" if self.query else self.what
+        lines = [f"{title}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())]
         about = {
             "columns": [role if name == role else f"{role} = {name}" for role, name in self.columns.items()],
             "left out": self.left_out,

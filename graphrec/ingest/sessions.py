@@ -5,21 +5,31 @@ import pandas as pd
 
 from graphrec.data.arrays import Mask
 from graphrec.errors import InputError
-from graphrec.ingest.stored import Difference, add_events, beyond, carried_forward, pairs, stored_edges
-from graphrec.ingest.views import FACTS, differing, stored_views, write_views
+from graphrec.ingest.origins import Claims, Origin, as_bits, as_property
+from graphrec.ingest.stored import (
+    Difference,
+    add_events,
+    beyond,
+    carried_forward,
+    pairs,
+    set_properties,
+    stored_edges,
+)
+from graphrec.ingest.views import differing, stored_views, write_views
 from graphrec.limits import SESSION_VIEWS
-from graphrec.store.connection import deleting_edges
-from graphrec.store.schema import EVENT_FACTS, SESSION_EVENTS, STARTED, VISITED, order_node
-from graphrec.store.store import Store, batches
+from graphrec.store.schema import EVENT_FACTS, FILES, SESSION_EVENTS, STARTED, VISITED, Relation, order_node
+from graphrec.store.store import Store
 
 _SAME_EVENT = ["source", "target", "type", *EVENT_FACTS]
+_SAME_VIEW = ["session", "page", "time"]
+_TIMELESS = [name for name in _SAME_EVENT if name != "time"]
 
 
-def in_sessions(store: Store, rows: pd.DataFrame) -> pd.DataFrame:
+def in_sessions(store: Store, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
     """The rows with `source`, the id of their `Session` if they have one, and with its `user` where they name none."""
-    sessions = _apart_by_user(store, rows["session"], rows["user"])
+    sessions = _apart_by_user(store, rows["session"], rows["user"], origin)
     users = rows["user"].fillna(_user_of(sessions, rows["user"]))
-    orders = _apart_by_user(store, order_node("") + rows["order"], users)
+    orders = _apart_by_user(store, order_node("") + rows["order"], users, origin)
     users = users.fillna(_user_of(orders, users))
     sources = orders.fillna(sessions)
     if (lone := sources.isna() & users.isna()).any():
@@ -37,13 +47,13 @@ def _user_of(sessions: pd.Series, users: pd.Series) -> pd.Series:
     return sessions.map(users[named].groupby(sessions[named]).first()).astype("str")
 
 
-def _apart_by_user(store: Store, sessions: pd.Series, users: pd.Series) -> pd.Series:
+def _apart_by_user(store: Store, sessions: pd.Series, users: pd.Series, origin: Origin) -> pd.Series:
     """An id that several users share, as where each one's orders count from 1, becomes a session for each."""
     named = pd.DataFrame({"session": sessions, "user": users}).dropna().drop_duplicates()
     if named.empty:
         return sessions
     own = named["session"] + " of " + named["user"]
-    stored = _owners(store, [*named["session"].unique(), *own])
+    stored = _owners(store, [*named["session"].unique(), *own], origin)
     owner = named["session"].map(stored)
     shared = owner.notna() | named["session"].duplicated(keep=False)
     apart = own[own.isin(list(stored)) | (shared & (owner != named["user"]))]
@@ -52,60 +62,130 @@ def _apart_by_user(store: Store, sessions: pd.Series, users: pd.Series) -> pd.Se
     return sessions.mask((ids := sessions + " of " + users).isin(apart), ids)
 
 
-def _owners(store: Store, sessions: list[str]) -> dict[str, str]:
-    found = store.table("session_people", sessions=sessions).to_pylist() if sessions else []
-    return {row["session"]: row["user"] for row in found if row["user"]}
+def _owners(store: Store, sessions: list[str], origin: Origin) -> dict[str, str]:
+    """Each session's user, unless that is known only from queries that are being run again."""
+    found = stored_edges(store, STARTED.reversed(), sessions if store.state.changes.get(STARTED.key) else [])
+    found = found[as_bits(found["origins"]) & ~((origin.stored or 0) | origin.later) != 0]
+    return dict(zip(found["source"].tolist(), found["target"].tolist(), strict=True))
 
 
 class SessionEvents:
     """Works out how the stored sessions differ from the new rows, and writes the difference when asked."""
 
-    def __init__(self, store: Store, side: str, rows: pd.DataFrame, existing: str) -> None:
-        self._store, self._side, self._rows = store, side, rows
+    def __init__(self, store: Store, side: str, rows: pd.DataFrame, existing: str, origin: Origin) -> None:
+        self._store, self._side, self._origin = store, side, origin
+        self._nodes = rows.sort_values("visit").drop_duplicates("source")
         ids = rows["source"].unique().tolist()
-        known = store.nodes("Session", ids=ids)["id"].to_pylist() if ids else []
+        self._known = store.nodes("Session", ["visit"], ids).to_pandas().astype({"id": "str", "visit": "str"})
+        self.added = self.updated = self.removed = self.held = 0
+        self._shared: set[str] = set()
+        """The sessions to which other loads have given events."""
         is_view = rows["type"] == VISITED[side].type
+        self._plan_views(rows[is_view], existing)
+        remaining = self._plan_lines(rows[~is_view], existing)
+        _refuse_long(pd.concat([self._views["session"], self._lines["source"], remaining]))
 
-        views = rows.loc[is_view, ["source", "target", "time"]].set_axis(["session", "page", "time"], axis=1)
-        stored = stored_views(store, side, sorted({*known} & {*views["session"].unique()}))
-        views = _in_order(views.reindex(columns=["session", *FACTS]).astype(stored.dtypes), ids)
-        kept, new = _merged(views, stored, existing)
+    def _holders(self, relation: Relation, rows: pd.DataFrame) -> list[str]:
+        """The stored sessions that matter to these rows. A query must know all that its sessions hold."""
+        known = self._known["id"]
+        given = known if self._origin.is_query else known[known.isin(rows["source"].unique())]
+        return self._origin.holders(self._store, relation, sorted(given.tolist()))
+
+    def _plan_views(self, rows: pd.DataFrame, existing: str) -> None:
+        """A query's earlier views are left out, so that its new ones take their place in their own order."""
+        origin, holders = self._origin, self._holders(VISITED[self._side], rows)
+        stored = stored_views(self._store, self._side, holders, "origins")
+        stored["origins"] = as_bits(stored["origins"])
+        own = stored["origins"] == origin.stored
+        ids = list(dict.fromkeys([*rows["source"].unique(), *holders]))
+        views = rows[["source", "target", "time"]].set_axis(_SAME_VIEW, axis=1).assign(origins=origin.bit)
+        views = _in_order(views.reindex(columns=stored.columns).astype(stored.dtypes), ids)
+        kept, new = _merged(views, stored[~own], existing)
+        again = ~beyond(kept, views[beyond(views, new, _SAME_VIEW)], _SAME_VIEW)
+        kept = kept.assign(origins=origin.renewed(kept["origins"].to_numpy(), again))
         self._stored_views, self._views = stored, _in_order(pd.concat([kept, new], ignore_index=True), ids)
+        self._shared.update(kept["session"].unique())
 
-        self._others = SESSION_EVENTS[side].typed(SESSION_EVENTS[side].type.replace("VISITED|", ""))
-        lines = rows[~is_view]
-        before = stored_edges(
-            store, self._others.only(*EVENT_FACTS), sorted({*known} & {*lines["source"].unique()})
+        fresh = new[beyond(new, stored[own], _SAME_VIEW)]
+        updated = (
+            int(fresh["session"].isin(stored.loc[~own, "session"]).sum()) if existing == "replace" else 0
         )
+        self._count(
+            len(fresh), updated, int(beyond(stored[own], views, _SAME_VIEW).sum()), len(views) - len(fresh)
+        )
+
+    def _plan_lines(self, lines: pd.DataFrame, existing: str) -> pd.Series:
+        """All events but views. Answers with the session of each stored one that stays."""
+        origin, events = self._origin, SESSION_EVENTS[self._side]
+        self._others = events.typed(events.type.replace("VISITED|", "")).only(*EVENT_FACTS)
+        holders = self._holders(self._others, lines)
+        self._claims = Claims(self._store, self._others, holders, lines, origin, self._compared)
+        before = self._claims.remaining
+        self._shared.update(before.loc[before["origins"] != origin.bit, "source"].unique())
+        before = before[before["source"].isin(lines["source"].unique())]
         fresh, self._emptied = _new_lines(lines, before)
+        filed = before[(before["origins"] & FILES != 0) & before["source"].isin(self._emptied)]
         if existing == "replace":
             changed = {*lines.loc[fresh, "source"], *before.loc[beyond(before, lines, _SAME_EVENT), "source"]}
-            self._emptied = sorted(changed & {*before["source"]})
+            self._emptied, filed = sorted(changed & {*before["source"]}), before[:0]
             fresh = lines["source"].isin(changed).to_numpy()
         self._lines = lines[fresh]
+        self._origins = np.where(beyond(self._lines, filed, _TIMELESS), origin.bit, origin.bit | FILES)
 
-        remaining = before.loc[~before["source"].isin(self._emptied), "source"]
-        _refuse_long(pd.concat([self._views["session"], self._lines["source"], remaining]))
-        self.updated = int(self._lines["source"].isin(self._emptied).sum())
-        self.updated += int(new["session"].isin(stored["session"]).sum()) if existing == "replace" else 0
-        self.added = len(new) + len(self._lines) - self.updated
+        updated = int(self._lines["source"].isin(self._emptied).sum())
+        self._count(len(self._lines), updated, self._claims.removed, self._claims.held)
+        return before["source"][~before["source"].isin(self._emptied)]
+
+    def _compared(self, edges: pd.DataFrame) -> pd.DataFrame:
+        """A file's purchases are an order's stored ones whatever their times, and must outlast a query's claim."""
+        if self._origin.is_query:
+            return edges
+        bought = (edges["type"] == "BOUGHT") & edges["source"].str.startswith(order_node(""))
+        return edges.assign(time=edges["time"].mask(bought))
+
+    def _count(self, written: int, updated: int, removed: int, held: int) -> None:
+        self.added += written - updated
+        self.updated += updated
+        self.removed += removed
+        self.held += held
 
     def write(self) -> None:
-        store, nodes = self._store, self._rows.sort_values("visit").drop_duplicates("source")
-        if nodes.empty:
-            return
+        store, nodes, views = self._store, self._nodes, VISITED[self._side]
         store.add_nodes("Session", nodes["source"].tolist(), order=nodes["order"], visit=nodes["visit"])
+        if self._origin.is_query:
+            self._renew_visits()
         # A session gets its user before its events, so that an interruption leaves none that `forget` would miss.
         named = nodes.dropna(subset="user")
-        owners = _owners(store, named["source"].tolist())
-        Difference(STARTED, pairs(named["user"], named["source"]), pairs(owners.values(), owners)).write(
-            store
+        started = pairs(named["source"], named["user"])
+        owners = Claims(
+            store, STARTED.reversed().only(), self._holders(STARTED.reversed(), named), started, self._origin
         )
+        before = owners.remaining[owners.remaining["source"].isin(named["source"])]
+        Difference(
+            STARTED, pairs(named["user"], named["source"]), pairs(before["target"], before["source"])
+        ).write(store, origins=self._origin.stored)
         write_views(store, self._side, self._views, self._stored_views, unit="session")
-        for some in batches(len(self._emptied)):
-            store.touch(self._others.key)
-            store.connection.write([deleting_edges(self._others, self._emptied[some])])
-        add_events(store, self._others, self._lines)
+        self._empty(
+            views, sorted({*self._stored_views["session"].unique()} - {*self._views["session"].unique()})
+        )
+        self._claims.write()
+        self._empty(self._others, self._emptied)
+        add_events(store, self._others, self._lines, origins=as_property(self._origins))
+        owners.write()
+
+    def _empty(self, relation: Relation, sessions: list[str]) -> None:
+        if sessions:
+            self._store.touch(relation.key)
+            self._store.delete_edges(relation, sessions)
+
+    def _renew_visits(self) -> None:
+        """The visit in which an order was placed. Where the query names none, another load's word stands."""
+        both = self._nodes.merge(self._known, left_on="source", right_on="id", suffixes=("", "_stored"))
+        differs = both["visit"].fillna("") != both["visit_stored"].fillna("")
+        both = both[differs & (both["visit"].notna() | ~both["source"].isin(self._shared))]
+        if len(both):
+            self._store.touch(STARTED.key)
+            set_properties(self._store, "Session", both["source"].tolist(), {"visit": both["visit"]})
 
 
 def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[str]]:
@@ -117,12 +197,11 @@ def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[st
     fresh = beyond(lines, before, _SAME_EVENT)
     if before.empty or not (bought := fresh & (lines["type"] == "BOUGHT") & lines["order"].notna()).any():
         return fresh, []
-    timeless = [name for name in _SAME_EVENT if name != "time"]
-    fresh[bought] = beyond(lines[bought], before[beyond(before, lines, _SAME_EVENT)], timeless)
+    fresh[bought] = beyond(lines[bought], before[beyond(before, lines, _SAME_EVENT)], _TIMELESS)
     dated = {*lines.loc[bought & lines["time"].notna(), "source"]} & {
         *before.loc[before["time"].isna(), "source"]
     }
-    dated -= {*before.loc[beyond(before, lines, timeless), "source"]}
+    dated -= {*before.loc[beyond(before, lines, _TIMELESS), "source"]}
     return fresh | lines["source"].isin(dated).to_numpy(), sorted(dated)
 
 
@@ -161,4 +240,4 @@ def _merged(events: pd.DataFrame, stored: pd.DataFrame, existing: str) -> tuple[
     wanted = events.loc[untimed, "session"].value_counts().reindex(stored["session"], fill_value=0).to_numpy()
     tails = stored[stored.groupby("session").cumcount(ascending=False) < wanted]
     appended = events["session"].isin(differing(events[untimed], tails))
-    return stored, events[np.where(untimed, appended, beyond(events, stored, ["session", "page", "time"]))]
+    return stored, events[np.where(untimed, appended, beyond(events, stored, _SAME_VIEW))]

@@ -1,26 +1,35 @@
 """Sets new rows against stored ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Floats, Ints, Mask, pair_keys
-from graphrec.store.connection import deleting_pairs
+from graphrec.store.connection import deleting_pairs, setting
 from graphrec.store.schema import EVENT_FACTS, EVENT_TYPES, OTHER_EVENT, TYPES, Relation
-from graphrec.store.store import Store, batches
+from graphrec.store.store import Store, batches, listed
 
 
 def stored_edges(store: Store, relation: Relation, sources: list[str]) -> pd.DataFrame:
     """The edges that leave these nodes: `source` and `target` ids, and the properties."""
-    types = {name: "str" if TYPES.get(name) == "string" else "float64" for name in relation.columns}
     ids = pd.array(sources, dtype="str")
-    parts = [
-        table.to_pandas().assign(source=ids[places]).astype(types)
-        for places, table in store.edges(relation, sources)
-    ]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=list(types)).astype(types)
+    parts = (table.to_pandas().assign(source=ids[places]) for places, table in store.edges(relation, sources))
+    return as_frame(parts, relation.columns)
+
+
+def as_frame(parts: Iterable[pd.DataFrame], columns: Iterable[str]) -> pd.DataFrame:
+    """Batches of stored edges as one table of text and floats."""
+    types = {name: "str" if TYPES.get(name) == "string" else "float64" for name in columns}
+    typed = [part.astype(types) for part in parts if len(part)]
+    return pd.concat(typed, ignore_index=True) if typed else pd.DataFrame(columns=list(types)).astype(types)
+
+
+def set_properties(store: Store, label: str, ids: list[str], columns: Mapping[str, Any]) -> None:
+    for rows in batches(len(ids)):
+        store.touch(label)
+        store.connection.write([setting(label, ids[rows], listed(columns, rows))])
 
 
 def beyond(new: pd.DataFrame, stored: pd.DataFrame, keys: list[str]) -> Mask:
@@ -37,7 +46,9 @@ def beyond(new: pd.DataFrame, stored: pd.DataFrame, keys: list[str]) -> Mask:
 def handles_of(store: Store, label: str, ids: pd.Series) -> Ints:
     """The handle of each row's node, which is created if absent."""
     codes, distinct = pd.factorize(ids)
-    return store.add_nodes(label, distinct.tolist())[0][codes]
+    # An item that is first met here is in no catalogue.
+    columns = {"origins": [0] * len(distinct)} if label == "Item" else {}
+    return store.add_nodes(label, distinct.tolist(), **columns)[0][codes]
 
 
 def pairs(sources: Iterable[str], targets: Iterable[str]) -> pd.DataFrame:
@@ -58,7 +69,8 @@ def add_events(store: Store, relation: Relation, events: pd.DataFrame, **more: A
     sources = handles_of(store, relation.source, events["source"])[order]
     targets = handles_of(store, relation.target, events["target"])[order]
     given = [name for name in ("type", *EVENT_FACTS) if events[name].notna().any()]
-    columns = {name: events[name].to_numpy(object if name in TYPES else float) for name in given} | more
+    columns = {name: events[name].to_numpy(object if name in TYPES else float) for name in given}
+    columns |= {name: column for name, column in more.items() if pd.notna(column).any()}
     if len(events):
         store.add_edges(relation, sources, targets, {name: column[order] for name, column in columns.items()})
 
@@ -87,12 +99,13 @@ class Difference:
         self.extra = stored[beyond(stored, wanted, ["source", "target"])]
         self.sources = {*self.missing["source"], *self.extra["source"]}
 
-    def write(self, store: Store) -> None:
+    def write(self, store: Store, **properties: Any) -> None:
         """Adds before it deletes, so that an interruption loses nothing."""
         store.add_edges(
             self.relation,
             handles_of(store, self.relation.source, self.missing["source"]),
             handles_of(store, self.relation.target, self.missing["target"]),
+            {name: np.full(len(self.missing), value) for name, value in properties.items() if value},
         )
         for rows in batches(len(self.extra)):
             store.touch(self.relation.key)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Mask, pair_keys
-from graphrec.ingest.stored import add_events, beyond, stored_edges
+from graphrec.ingest.origins import Claims, Origin
+from graphrec.ingest.stored import add_events, beyond
 from graphrec.store.connection import side_query
 from graphrec.store.schema import EVENT_FACTS, USER_EVENTS
 from graphrec.store.store import Store, batches, listed
@@ -13,11 +14,14 @@ from graphrec.store.store import Store, batches, listed
 class UserEvents:
     """Works out how the stored edges differ from the new rows, and writes the difference when asked."""
 
-    def __init__(self, store: Store, side: str, rows: pd.DataFrame) -> None:
+    def __init__(self, store: Store, side: str, rows: pd.DataFrame, origin: Origin) -> None:
         self._store, self._side, self._rows = store, side, rows.reset_index(drop=True)
         (users, user_ids), (items, item_ids) = pd.factorize(rows["source"]), pd.factorize(rows["target"])
         new = self._rows.assign(pair=pair_keys(users, items))
-        stored = stored_edges(store, USER_EVENTS[side].only(*EVENT_FACTS), user_ids.tolist())
+        relation = USER_EVENTS[side].only(*EVENT_FACTS)
+        holders = origin.holders(store, relation, user_ids.tolist())
+        self._origin, self._claims = origin, Claims(store, relation, holders, rows, origin)
+        stored, self.removed, self.held = self._claims.remaining, self._claims.removed, self._claims.held
         ends = (
             ids.get_indexer(pd.Index(stored[end]))
             for ids, end in ((user_ids, "source"), (item_ids, "target"))
@@ -38,15 +42,25 @@ class UserEvents:
         wins = ~(changed.loc[replacing, "time"] < stored_times).to_numpy()
         self._new = np.sort(np.concatenate((changed.index[~replacing], fresh)))
         self._replacing = changed.index[replacing][wins].to_numpy()
+        self._claims.take_over(before.index[before["pair"].isin(new.loc[self._replacing, "pair"])])
         self.added, self.updated = len(self._new), len(self._replacing)
         self.superseded = len(rated) - len(latest) + int((~wins).sum())
 
     def write(self) -> None:
+        self._claims.write()
         if not self.added + self.updated:
             return
         store, rows, relation = self._store, self._rows, USER_EVENTS[self._side]
-        positions = store.reserve(len(rows)) + np.arange(len(rows))
-        add_events(store, relation, rows.iloc[self._new], position=positions[self._new])
+        origins = np.full(len(rows), self._origin.stored)
+        # The rows of a query have no order of input.
+        positions = (
+            np.full(len(rows), None)
+            if self._origin.is_query
+            else store.reserve(len(rows)) + np.arange(len(rows))
+        )
+        add_events(
+            store, relation, rows.iloc[self._new], position=positions[self._new], origins=origins[self._new]
+        )
         values = {
             "users": rows["source"],
             "items": rows["target"],

@@ -5,6 +5,7 @@ import pandas as pd
 
 from graphrec.data.arrays import offsets
 from graphrec.data.interactions import Interactions
+from graphrec.ingest.origins import as_property
 from graphrec.ingest.stored import handles_of, stored_edges
 from graphrec.models.two_layer.page_weights import stays, view_weights
 from graphrec.store.connection import creating_edges, deleting_edges
@@ -14,16 +15,16 @@ from graphrec.store.store import Store, batches, listed
 FACTS = ["page", "time", "size", "referrer", "signed_in"]
 
 
-def stored_views(store: Store, side: str, sessions: list[str]) -> pd.DataFrame:
+def stored_views(store: Store, side: str, sessions: list[str], *more: str) -> pd.DataFrame:
     """session and the `FACTS` of each view, a session's in order."""
-    views = stored_edges(store, VISITED[side].only("step", *FACTS[1:]), sessions)
+    views = stored_edges(store, VISITED[side].only("step", *FACTS[1:], *more), sessions)
     views = views.rename(columns={"source": "session", "target": "page"})
     return views.sort_values(["session", "step"], ignore_index=True).drop(columns="step")
 
 
-def differing(views: pd.DataFrame, stored: pd.DataFrame) -> set[str]:
+def differing(views: pd.DataFrame, stored: pd.DataFrame, *more: str) -> set[str]:
     """The stored sessions whose views are not exactly these."""
-    keys = ["session", "page", "time"]
+    keys = ["session", "page", "time", *more]
     both = [
         each[keys].assign(step=each.groupby("session").cumcount())
         for each in (stored, views[views["session"].isin(stored["session"])])
@@ -36,7 +37,8 @@ def write_views(store: Store, side: str, views: pd.DataFrame, stored: pd.DataFra
 
     Views only move between sessions of one unit, and a unit's stored views are replaced in one transaction.
     """
-    obsolete = stored.loc[stored["session"].isin(differing(views, stored)), list({unit, "session"})]
+    more = ["origins"] * ("origins" in views)
+    obsolete = stored.loc[stored["session"].isin(differing(views, stored, *more)), list({unit, "session"})]
     views = views[~views["session"].isin(stored["session"]) | views["session"].isin(obsolete["session"])]
     if views.empty:
         return
@@ -52,6 +54,7 @@ def write_views(store: Store, side: str, views: pd.DataFrame, stored: pd.DataFra
         # The links into a page count too, and a build brings them in.
         "weight": view_weights(sessions, views["size"].to_numpy(), np.ones(len(views))),
     }
+    values |= {name: as_property(views[name].to_numpy(np.int64)) for name in more}
     values = {name: column for name, column in values.items() if pd.notna(column).any()}
     sources, targets = (
         handles_of(store, "Session", views["session"]),

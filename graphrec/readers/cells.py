@@ -44,6 +44,9 @@ class Cells:
     above: int = 0
     """The number of rows of text above the header."""
 
+    queried: bool = False
+    """Whether a query returned them, so that a header may be an expression such as `c.customerID`."""
+
 
 def to_column(values: "pd.Series | list[object]") -> Column:
     """Values as Arrow holds them. Mixed types become text, since Arrow would coerce one into another."""

@@ -1,7 +1,7 @@
 """Which row is the header, and which column plays which role."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
@@ -98,6 +98,9 @@ class Layout:
     least: int = 0
     """How many columns it has at least, where that is more than the required roles."""
 
+    unwinds: bool = False
+    """Whether a query's row may list several items, and stand for a row for each."""
+
     @property
     def narrowest(self) -> int:
         return max(self.least, len(self.required))
@@ -171,8 +174,9 @@ def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str,
     if cells.header is None:
         roles |= _by_position(cells, layout, roles, open_roles)
     else:
+        keys = [_key(cells, name, layout) for name in cells.header]
         for role in open_roles:
-            roles |= _by_name(cells.header, role, layout, roles)
+            roles |= _by_name(cells.header, keys, role, layout, roles)
     if missing := [role for role in layout.required if role not in roles]:
         raise absent(cells, missing)
     if len({roles[role] for role in layout.required}) < len(layout.required):
@@ -185,16 +189,21 @@ def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str,
 
 
 def absent(cells: Cells, roles: Sequence[str]) -> InputError:
+    remedy = (
+        f"with AS {roles[0]} in the query"
+        if cells.queried
+        else f"turn off {option('header', '--no-header')} if the first row is data"
+    )
     return InputError(
-        f"no {' or '.join(roles)} column among {_listed(cells)}; name it with {_COLUMNS}, "
-        f"or turn off {option('header', '--no-header')} if the first row is data"
+        f"no {' or '.join(roles)} column among {_listed(cells)}; name it with {_COLUMNS}, or {remedy}"
     )
 
 
 def find_column(cells: Cells, name: str | int) -> int:
     """The position of a column that the caller named."""
     header = cells.header or ()
-    for spelling in (str, header_key) if isinstance(name, str) else ():
+    spellings: list[Callable[[str], str]] = [str, header_key, *[_property_key] * cells.queried]
+    for spelling in spellings if isinstance(name, str) else ():
         found = [index for index, other in enumerate(header) if spelling(other) == spelling(str(name))]
         if len(found) > 1:
             raise InputError(f"{len(found)} columns are called {name!r}; give a position instead")
@@ -205,8 +214,21 @@ def find_column(cells: Cells, name: str | int) -> int:
     raise InputError(f"no column {name!r} among {_listed(cells)}")
 
 
-def _by_name(header: Sequence[str], role: str, layout: Layout, taken: Mapping[str, int]) -> dict[str, int]:
-    free = {index: header_key(name) for index, name in enumerate(header) if index not in taken.values()}
+def _key(cells: Cells, name: str, layout: Layout) -> str:
+    """A query's `user.id` says what it is in full, and its `c.customerID` once the variable is left out."""
+    key = header_key(name)
+    known = any(re.fullmatch("|".join(layout.patterns(role)), key) for role in layout.roles)
+    return key if known or not cells.queried else _property_key(name)
+
+
+def _property_key(name: str) -> str:
+    return header_key(re.sub(r"^\w+\.", "", name))
+
+
+def _by_name(
+    header: Sequence[str], keys: list[str], role: str, layout: Layout, taken: Mapping[str, int]
+) -> dict[str, int]:
+    free = {index: key for index, key in enumerate(keys) if index not in taken.values()}
     for pattern in layout.patterns(role):
         found = [index for index, key in free.items() if re.fullmatch(pattern, key)]
         if len(found) > 1 and role in _MERELY_DESCRIBE and role in layout.by_name:

@@ -37,7 +37,7 @@ def read_items(
     attributes: Sequence[str] = (),
     separator: str | None = "|",
     path_separator: str | None = "/",
-    hierarchy: Source | None = None,
+    hierarchy: Source | Mapping[str, str] | None = None,
 ) -> Entries:
     """Read an item's id, title, text, categories, brand, price, stock, url and image, and the named attributes.
 
@@ -57,7 +57,7 @@ def read_items(
     table.named |= {f"categories {k + 1}".removesuffix(" 1"): at for k, at in enumerate(category_columns)}
     if categories is None and table.roles.get("categories") not in (None, *attribute_columns):
         category_columns = [table.roles["categories"]]
-    parents = {} if hierarchy is None else _read_parents(hierarchy, options)
+    parents = {} if hierarchy is None else read_parents(hierarchy, options)
     if hierarchy is not None and not category_columns:
         raise InputError(f"{table.name}: a hierarchy needs a column of categories")
 
@@ -245,8 +245,10 @@ def _paths(
     )
 
 
-def _read_parents(source: Source, options: TableOptions) -> dict[str, str]:
+def read_parents(source: Source | Mapping[str, str], options: TableOptions) -> dict[str, str]:
     """Each category's parent, from a table of category, parent."""
+    if isinstance(source, Mapping):
+        source = pd.DataFrame(list(source.items()), columns=["category", "parent"])
     table = Table(source, _HIERARCHY, TableOptions(encoding=options.encoding))
     children, above = table.ids("category"), table.ids("parent", required=False)
     good, _ = table.finish()

@@ -19,13 +19,14 @@ from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
 
 _OF_ORDERS = ("order", "event", "quantity", "status")
-_RATINGS = Layout(("user", "item"), ("rating", "time"), by_name=_OF_ORDERS)
+_RATINGS = Layout(("user", "item"), ("rating", "time"), by_name=_OF_ORDERS, unwinds=True)
 _EVENTS = Layout(
     (),
     ("session", "page", "time", "user"),
     by_name=("item", *_OF_ORDERS, "rating", "title"),
     names=EVENT_NAMES,
     least=2,
+    unwinds=True,
 )
 
 _ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>", "(not set)")
@@ -49,6 +50,10 @@ def read_events(source: Source, options: TableOptions) -> Events:
     Times put a session in order, so every row has one or none does.
     """
     return _read(Table(source, _EVENTS, options, _event_roles), times_needed=True)
+
+
+def no_events() -> pd.DataFrame:
+    return read_ratings(pd.DataFrame(columns=["user", "item"]), TableOptions()).table
 
 
 def _rating_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str, int]:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
+from graphrec.readers.answers import Answer, read_answer, unwound
 from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_counts, to_ids, to_numbers
 from graphrec.readers.clean import Tally
 from graphrec.readers.columns import Layout, find_roles
@@ -21,7 +22,7 @@ from graphrec.readers.options import TableOptions, option
 from graphrec.readers.streams import open_bytes
 from graphrec.readers.times import to_seconds
 
-type Source = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame | Answer
 type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 
 _EXAMPLES = 5
@@ -34,13 +35,19 @@ class Table:
     def __init__(
         self, source: Source, layout: Layout, options: TableOptions, place: Placing = find_roles
     ) -> None:
-        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        if not isinstance(source, str | os.PathLike | pd.DataFrame | Answer):
             raise InputError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}")
-        self.name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
+        if isinstance(source, Answer):
+            self.name = source.name
+        else:
+            self.name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
         self.options = options
         self.cells = self._read(source, layout)
         with self.naming_errors():
             self.roles = place(self.cells, layout, options)
+            if layout.unwinds and self.cells.queried:
+                leading = self.roles["item" if "item" in self.roles else "page"]
+                self.cells = unwound(self.cells, leading, list(self.roles.values()))
         self.notes: list[str] = []
         self.named: dict[str, int] = {}
         """Columns that the caller uses under names of its own."""
@@ -52,6 +59,8 @@ class Table:
     def _read(self, source: Source, layout: Layout) -> Cells:
         if isinstance(source, pd.DataFrame):
             return read_frame(source)
+        if isinstance(source, Answer):
+            return read_answer(source)
         with open_bytes(Path(source)) as stream, self.naming_errors():
             return read_file(stream, layout, self.options)
 

@@ -12,9 +12,9 @@ SIDES = ("Item", "Page")
 NODES = {
     "Category": ("name",),
     "Attribute": ("kind", "value", "number", "boolean"),
-    "Item": ("title", "text", "url", "image", "price", "stock"),
+    "Item": ("title", "text", "url", "image", "price", "stock", "withdrawn", "origins"),
     "User": ("visitor", "crawler"),
-    "Page": ("title", "text", "size", "listed"),
+    "Page": ("title", "text", "size", "listed", "origins"),
     "Missing": ("time",),
     "Session": ("order", "visit", "position"),
 }
@@ -23,10 +23,13 @@ NODES = {
 TYPES = (
     dict.fromkeys(("id", "source", "target", "type", "name", "kind", "value", "title", "text"), "string")
     | dict.fromkeys(("url", "image", "visitor", "referrer", "event", "order", "visit"), "string")
-    | dict.fromkeys(("crawler", "listed", "signed_in", "boolean"), "bool")
-    | dict.fromkeys(("position", "step", "build"), "int64")
+    | dict.fromkeys(("crawler", "listed", "signed_in", "boolean", "withdrawn"), "bool")
+    | dict.fromkeys(("position", "step", "build", "origins"), "int64")
 )
 """The Arrow types of properties. Any other is a float64, or a learned vector."""
+
+FILES = 1
+"""The bit of `origins` that stands for all files and DataFrames, and what a fact without `origins` has."""
 
 LABELS = (*NODES, "Model", "Graph", "Lock")
 
@@ -82,6 +85,8 @@ class Relation:
     @property
     def key(self) -> str:
         """Names its change counter, and its file in a backup."""
+        if self.backwards:
+            return self.reversed().key
         if set(self.type.split("|")) <= {*EVENT_TYPES.values(), OTHER_EVENT}:
             return f"{self.source}.events.{self.target}"
         return f"{self.source}.{self.type}"
@@ -112,14 +117,18 @@ _ANY_EVENT = "|".join(dict.fromkeys([*EVENT_TYPES.values(), OTHER_EVENT]))
 EVENT_FACTS = ("event", "rating", "time", "quantity")
 _OF_VIEWS = ("step", "seconds", "size", "referrer", "signed_in", "weight")
 
-USER_EVENTS = {side: Relation("User", _ANY_EVENT, side, (*EVENT_FACTS, "position")) for side in SIDES}
-SESSION_EVENTS = {side: Relation("Session", _ANY_EVENT, side, (*EVENT_FACTS, *_OF_VIEWS)) for side in SIDES}
+USER_EVENTS = {
+    side: Relation("User", _ANY_EVENT, side, (*EVENT_FACTS, "position", "origins")) for side in SIDES
+}
+SESSION_EVENTS = {
+    side: Relation("Session", _ANY_EVENT, side, (*EVENT_FACTS, *_OF_VIEWS, "origins")) for side in SIDES
+}
 VISITED = {side: SESSION_EVENTS[side].typed("VISITED") for side in SIDES}
 RATED = USER_EVENTS["Item"].typed("RATED")
 HAS_ATTRIBUTE = Relation("Item", "HAS_ATTRIBUTE", "Attribute")
 IN_CATEGORY = {side: Relation(side, "IN_CATEGORY", "Category") for side in SIDES}
 SUBCATEGORY_OF = Relation("Category", "SUBCATEGORY_OF", "Category")
-STARTED = Relation("User", "STARTED", "Session")
+STARTED = Relation("User", "STARTED", "Session", ("origins",))
 LINKS_TO = Relation("Page", "LINKS_TO", "Page")
 
 FACTS = (

@@ -1,18 +1,111 @@
-"""Turns the answer to a user's own query into a table that can be loaded."""
+"""Turns the answer to a user's own query into a table that can be loaded.
 
-from collections.abc import Sequence
+A property may have another type on each node, so a column takes the narrowest type that holds all its values.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
+from itertools import accumulate, batched, chain
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from graphrec.errors import InputError
+
 if TYPE_CHECKING:
     import neo4j
 
+_ROWS_AT_ONCE = 2_000
+"""So few that their Python objects stay small even where each row holds long lists."""
+_TEXT, _TIME = pa.large_string(), pa.timestamp("us")
+_TYPES = {type(None): pa.null(), str: _TEXT, int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
 
 def streamed(transaction: "neo4j.ManagedTransaction", query: str) -> pa.Table:
+    """Row by row. Cypher can pack rows only by holding the whole answer, or by running the query again and again."""
     result = transaction.run(query)
-    return as_table(result.keys(), result.values())
+    # A record is a tuple, whose own iterator is many times faster than the driver's.
+    return as_table(result.keys(), map(tuple.__iter__, result))
 
 
-def as_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
-    return pa.table({name: [row[k] for row in rows] for k, name in enumerate(names)})
+def as_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> pa.Table:
+    columns: list[list[pa.Array]] = [[] for _ in names]
+    for number, batch in enumerate(batched(rows, _ROWS_AT_ONCE)):
+        for name, chunks, values in zip(names, columns, zip(*batch, strict=True), strict=True):
+            try:
+                chunks.append(_array(values))
+            except _NotAValue:
+                row = number * _ROWS_AT_ONCE + list(map(_holds_entity, values)).index(True) + 1
+                raise InputError(
+                    f"row {row}: {name!r} holds a whole node, relationship, path or map. Return the properties "
+                    "that are wanted, each in a column, as in RETURN c.id AS user, p.sku AS item"
+                ) from None
+    return pa.table(list(map(_joined, columns)), list(names))
+
+
+class _NotAValue(Exception):
+    pass
+
+
+def _is_entity(kind: type) -> bool:
+    return issubclass(kind, Mapping) or hasattr(kind, "relationships")
+
+
+def _holds_entity(value: Any) -> bool:
+    return any(map(_holds_entity, value)) if isinstance(value, list) else _is_entity(type(value))
+
+
+def _array(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values))
+    if len(kinds := kinds - {type(None)} or kinds or {type(None)}) > 1:
+        return _mixed(values, kinds)
+    (kind,) = kinds
+    if kind in _TYPES:
+        return pa.array(values, _TYPES[kind], from_pandas=True)
+    if _is_entity(kind):
+        raise _NotAValue
+    if kind is list:
+        offsets = pa.array(accumulate((len(each or ()) for each in values), initial=0), pa.int64())
+        elements, absent = list(chain.from_iterable(filter(None, values))), [each is None for each in values]
+        return pa.LargeListArray.from_arrays(offsets, _array(elements), mask=pa.array(absent))
+    if issubclass(kind, date):
+        return pa.array(values, _TIME if issubclass(kind, datetime) else pa.date32()).cast(_TIME)
+    if hasattr(kind, "to_native"):
+        return _array([None if each is None else each.to_native() for each in values])
+    return pa.array([None if each is None else str(each) for each in values], _TEXT)
+
+
+def _mixed(values: Sequence[Any], kinds: set[type]) -> pa.Array:
+    parts = [_array([each if type(each) is kind else None for each in values]) for kind in kinds]
+    count = len(values)
+    starts = {kind: place * count for place, kind in enumerate(kinds)}
+    rows = [starts.get(type(each), 0) + row for row, each in enumerate(values)]
+    return _joined(parts).take(rows).combine_chunks()
+
+
+def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    common = _common({chunk.type for chunk in chunks})
+    try:
+        return pa.chunked_array([_cast(chunk, common) for chunk in chunks], common)
+    except pa.ArrowInvalid:
+        # An integer that a float cannot hold exactly may be an id.
+        return pa.chunked_array([_cast(chunk, _TEXT) for chunk in chunks], _TEXT)
+
+
+def _common(types: set[pa.DataType]) -> pa.DataType:
+    if len(types := types - {pa.null()}) < 2:
+        return next(iter(types), pa.null())
+    if all(map(pa.types.is_large_list, types)):
+        return pa.large_list(_common({each.value_type for each in types}))
+    return pa.float64() if types == {pa.int64(), pa.float64()} else _TEXT
+
+
+def _cast(chunk: pa.Array, type: pa.DataType) -> pa.Array:
+    if type == _TEXT and pa.types.is_large_list(chunk.type):
+        lists = chunk.to_pylist()
+        return pa.array([None if each is None else json.dumps(each, default=str) for each in lists], _TEXT)
+    if type == _TEXT and chunk.type == pa.float64():
+        # Arrow would write 1e+15, which is no id.
+        return pa.array([None if each is None else str(each) for each in chunk.to_pylist()], _TEXT)
+    return chunk.cast(type)
