@@ -5,8 +5,8 @@ What only some verbs need is imported inside them, so that each command of the s
 
 import hashlib
 import logging
-from dataclasses import dataclass
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,9 +14,9 @@ from graphrec.compute.blocks import cluster
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.ingest.loads import FilePath, Loads
+from graphrec.ingest.report import LoadReport
 from graphrec.recommend.question import Id, ListFilters, Repeats, one_of, several
 from graphrec.recommend.verbs import Questions, side
-from graphrec.ingest.report import LoadReport
 from graphrec.store.connect import connect
 from graphrec.store.connection import query, query_names
 from graphrec.store.facts import Facts

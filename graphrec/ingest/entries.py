@@ -28,9 +28,11 @@ def load_entries(
     stored = store.nodes(label, list(columns), ids).to_pandas().set_index("id").reindex(ids)
     known = stored["handle"].notna().to_numpy()
     changed = np.zeros(len(ids), bool)
+    differing: dict[str, np.ndarray] = {}
     for name, column in columns.items():
         before = stored[name].to_numpy(object)
-        changed |= known & (before != column) & ~(pd.isna(before) & pd.isna(column))
+        changed |= (differs := known & (before != column) & ~(pd.isna(before) & pd.isna(column)))
+        differing |= {name: column} if differs.any() else {}
 
     edges = []
     categories = (
@@ -54,7 +56,7 @@ def load_entries(
 
     if not dry_run:
         store.add_nodes(label, ids, **columns, **({"origins": [origins] * len(ids)} if origins else {}))
-        values = {name: column[changed] for name, column in columns.items()}
+        values = {name: column[changed] for name, column in differing.items()}
         set_properties(store, label, table["id"][changed].tolist(), values)
         if categories is not None:
             _add_categories(store, set(categories["path"]))

@@ -7,6 +7,7 @@ from graphrec.ingest.stored import stored_edges
 from graphrec.store.builds import current_builds
 from graphrec.store.connection import query
 from graphrec.store.erasing import erase, erase_unused
+from graphrec.store.published import withdraw
 from graphrec.store.schema import RATED, STARTED, USER_EVENTS, VISITED
 from graphrec.store.store import Store
 
@@ -27,9 +28,11 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
     """`kind` is what the caller calls the nodes."""
     stored = store.nodes(label, ids=ids)["id"].to_pylist()
     failed = store.nodes("Missing", ids=ids)["id"].to_pylist() if label == "Page" else []
-    if not stored and not failed and not store.resuming:
+    published = _unpublished(store, label, ids)
+    if not stored and not failed and not published and not store.resuming:
         raise InputError(f"No such {kind} is stored, so nothing was erased.")
     erased, kept = {f"{kind}s": len(stored)}, 0
+    erased |= {"published edges": published} if published else {}
     if label == "User":
         sessions = stored_edges(store, STARTED, stored)["target"].tolist()
         own = [stored_edges(store, each.only(), stored)["type"] for each in USER_EVENTS.values()]
@@ -50,6 +53,8 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
         remains.append(
             "Built weights of other items and pages still reflect it, without naming it, until the next build."
         )
+    if label == "Item" and store.state.published:
+        remains.append("The reasons of other published edges may name it, until the next publish.")
     if store.state.queries:
         remains.append(
             f"A remembered query will bring this {kind} back at the next sync, unless you delete it at the source."
@@ -63,3 +68,10 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
             "Neo4j keeps deleted values in its store and log files until it reuses or prunes them."
         )
     return ForgetReport(erased, (*remains, "Earlier backups and source files are unchanged."))
+
+
+def _unpublished(store: Store, label: str, ids: list[str]) -> int:
+    """A published list's reasons tell of its user's orders and visits, so it goes with any of those too."""
+    if label == "Session":
+        label, ids = "User", stored_edges(store, STARTED.only().reversed(), ids)["target"].tolist()
+    return withdraw(store, f"{label.lower()}s", ids)

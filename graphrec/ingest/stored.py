@@ -8,7 +8,15 @@ import pandas as pd
 
 from graphrec.data.arrays import Floats, Ints, Mask, pair_keys
 from graphrec.store.connection import deleting_pairs, setting
-from graphrec.store.schema import EVENT_FACTS, EVENT_TYPES, OTHER_EVENT, TYPES, Relation
+from graphrec.store.schema import (
+    EVENT_FACTS,
+    EVENT_TYPES,
+    OFFER_PROPERTIES,
+    OFFERS,
+    OTHER_EVENT,
+    TYPES,
+    Relation,
+)
 from graphrec.store.store import Store, batches, listed
 
 
@@ -28,7 +36,7 @@ def as_frame(parts: Iterable[pd.DataFrame], columns: Iterable[str]) -> pd.DataFr
 
 def set_properties(store: Store, label: str, ids: list[str], columns: Mapping[str, Any]) -> None:
     for rows in batches(len(ids)):
-        store.touch(label)
+        store.touch(OFFERS if columns.keys() <= set(OFFER_PROPERTIES) else label)
         store.connection.write([setting(label, ids[rows], listed(columns, rows))])
 
 

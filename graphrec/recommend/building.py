@@ -17,9 +17,9 @@ from graphrec.models.contract import Method, Model, check_settings
 from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
 from graphrec.store.builds import Build, current_builds, write_build
-from graphrec.store.store import Store
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SESSION_EVENTS
+from graphrec.store.store import Store
 from graphrec.store.summary import counters, side_counts
 
 _POPULARITY = {"Item": "popularity", "Page": "page_views"}

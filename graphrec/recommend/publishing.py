@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ from graphrec.store.published import (
 )
 from graphrec.store.store import Store
 
-_EDGES_PER_WRITE = 2000
-"""A transaction locks the host's nodes that it links, so it is kept short."""
+_EDGES_PER_WRITE = 1000
+"""A transaction locks the host's nodes that it links, so it is kept short. It also fits the smallest server."""
 _PROPERTIES = ("rank", "score", "reasons", "source")
 
 
@@ -87,7 +88,7 @@ def publish(side: Recommender, arguments: Mapping[str, Any]) -> PublishReport:
                         for row in rows
                     ],
                 )
-                for id, rows in groupby(table.to_pylist(), lambda row, key=table.column_names[0]: row[key])
+                for id, rows in groupby(table.to_pylist(), itemgetter(table.column_names[0]))
             ]
             replace_lists(store, TYPES[of], (ends[of], ends["items"]), lists, stamp)
             edges[types[of]] += len(table)

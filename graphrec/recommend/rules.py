@@ -41,11 +41,13 @@ class Scope:
 
 class Filters:
     def __init__(self, facts: Facts, side: str) -> None:
-        self._facts, self._side, self._catalogue = facts, side, facts.catalogue(side)
+        self._side, self._catalogue = side, facts.catalogue(side)
         self._urls, self._rules = UrlRules(**facts.store.state.urls), facts.store.state.rules
-        self._attributes: Attributes | None = None
+        amounts = dict(facts.offers(side))
+        withdrawn = amounts.pop("withdrawn", np.zeros(len(self._catalogue))) > 0
+        self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
-        self.ruled = self._ruled()
+        self.ruled = self._ruled(~withdrawn)
 
     @classmethod
     def of(cls, facts: Facts, side: str) -> "Filters":
@@ -76,12 +78,6 @@ class Filters:
                 )
         return places
 
-    def meeting(self, condition: Condition) -> Mask:
-        self._attributes = self._attributes or Attributes(
-            self._catalogue, self._facts.offers(self._side), self.places
-        )
-        return self._attributes.meeting(condition)
-
     def _by_rule(self, text: str) -> Mask | None:
         """None where the rule is about the other side, as stock is for pages."""
         condition, parts = Condition.parse(text), []
@@ -96,8 +92,8 @@ class Filters:
         met = np.any([np.zeros(len(self._catalogue), bool), *parts], axis=0)
         return np.asarray(~met if condition.comparison == "!=" else met)
 
-    def _ruled(self) -> Scope:
-        allowed = ~self._catalogue.mask(self.places(self._rules.get("deny", ())))
+    def _ruled(self, offered: Mask) -> Scope:
+        allowed = offered & ~self._catalogue.mask(self.places(self._rules.get("deny", ())))
         for text in self._rules.get("where", ()):
             if (met := self._by_rule(text)) is not None:
                 allowed &= met

@@ -67,7 +67,6 @@ class Replica(Graph):
             some = side.catalogue.ids[:2]
             side.recommend(Asker.of(history=some[:1]), Wanted(), {}).rows()
             side.trending(Wanted()).rows()
-            self._facts.offers(side.side)
             with suppress(NotBuiltError):
                 side.predict(Asker.of(history=dict.fromkeys(some, 1)), "".join(some[:1]) or "none")
 

@@ -11,7 +11,14 @@ from graphrec.data.ids import Ids
 from graphrec.errors import InputError
 from graphrec.store.builds import read_edges
 from graphrec.store.columns import floats
-from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, LINKS_TO, SUBCATEGORY_OF, Relation
+from graphrec.store.schema import (
+    HAS_ATTRIBUTE,
+    IN_CATEGORY,
+    LINKS_TO,
+    OFFER_PROPERTIES,
+    SUBCATEGORY_OF,
+    Relation,
+)
 from graphrec.store.store import Store
 from graphrec.store.structure import CypherStructure
 
@@ -95,12 +102,12 @@ class StoredCatalogue(Catalogue):
 
 
 def read_offers(store: Store, entries: Catalogue) -> dict[str, Floats]:
-    """Each item's price and stock; NaN where unknown. Pages have neither."""
+    """Each item's price, its stock, and 1 if it is withdrawn; or NaN. Pages have none of them."""
     if entries.label != "Item":
         return {}
-    table = store.nodes("Item", names := ["price", "stock"])
+    table = store.nodes("Item", OFFER_PROPERTIES)
     places = entries.of_column(table["id"])
-    return {name: _placed(floats(table[name]), places, len(entries)) for name in names}
+    return {name: _placed(floats(table[name]), places, len(entries)) for name in OFFER_PROPERTIES}
 
 
 def _placed(values: Floats, places: Ints, count: int) -> Floats:

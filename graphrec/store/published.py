@@ -66,7 +66,7 @@ def _either(*types: str) -> str:
 
 
 def type_in_use(store: Store, type: str) -> str:
-    """The host keeps a type that it used first. Once ours are there, its queries rely on them, and it may add its own."""
+    """The host keeps a type that it used first. Once ours are there its queries rely on them, and it may add more."""
 
     def any_edge(where: str) -> bool:
         return bool(
@@ -88,19 +88,19 @@ def replace_lists(
     store: Store, type: str, ends: tuple[HostNodes, HostNodes], lists: list[tuple[Node, Listed]], stamp: int
 ) -> None:
     """A node's old edges go in the transaction that makes its new ones."""
-    text = (
-        f"UNWIND range(0, size($nodes) - 1) AS k {ends[0].found('a', '$nodes[k]', '$keys[k]')} "
-        f"OPTIONAL MATCH (a)-[old:{_either(type)}]->() WHERE old.graphrec IS NOT NULL DELETE old "
-        f"WITH DISTINCT a, k UNWIND $lists[k] AS row {ends[1].found('b', 'row.node', 'row.key')} "
+    each = f"UNWIND range(0, size($nodes) - 1) AS k {ends[0].found('a', '$nodes[k]', '$keys[k]')}"
+    deleting = f"{each} MATCH (a)-[e:{_either(type)}]->() WHERE e.graphrec IS NOT NULL DELETE e"
+    creating = (
+        f"{each} UNWIND $lists[k] AS row {ends[1].found('b', 'row.node', 'row.key')} "
         f"CREATE (a)-[:`{store.state.names.get(type, type)}` {{rank: row.rank, score: row.score, "
         "reasons: row.reasons, source: row.source, graphrec: $stamp}]->(b)"
     )
-    columns = {
+    columns: dict[str, Any] = {
         "nodes": [node for (node, _), _ in lists],
         "keys": [key for (_, key), _ in lists],
         "lists": [[{"node": node, "key": key} | own for (node, key), own in listed] for _, listed in lists],
     }
-    store.connection.write([(text, Rows(columns, stamp=stamp))])
+    store.connection.write([(deleting, columns), (creating, columns | {"stamp": stamp})])
 
 
 def sweep(store: Store, kept: int = 0) -> None:

@@ -159,5 +159,5 @@ CATALOGUE_COUNTERS = {
 """The change counters that each side's catalogue depends on. Who saw a page decides whether it is public."""
 FACT_COUNTERS = {"Item": (*_CHANGES_ITEMS, *_CHANGES_EVENTS["Item"]), "Page": CATALOGUE_COUNTERS["Page"]}
 """Those that its catalogue and its interactions depend on."""
-OFFERS = "offers"
-"""The counter for changes to items' prices and stock alone, which filters read and no model does."""
+OFFERS, OFFER_PROPERTIES = "offers", ("price", "stock", "withdrawn")
+"""The counter for changes to these properties of items alone, which filters read and no model does."""

@@ -45,6 +45,8 @@ def summary(facts: Facts) -> dict[str, Any]:
         "models": models,
         "target": store.state.target,
         "rules": store.state.rules_shown,
+        "queries": {each["name"]: each["query"] for each in store.state.queries},
+        "published": store.state.published,
         "tuned": store.state.tuned,
         "exclude": store.state.exclude,
     }
