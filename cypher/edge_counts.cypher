@@ -1,6 +1,6 @@
-// For each category and each item in or under it, the edges of that category's tree as the item sees them
-// (HTCF, Eq. 6-9): direct, to the category and to the item's other attributes; brother, to the category's
-// other items; other, to those items' other attributes.
+// HTCF's direct, brother and other edge counts (Eq. 6-9), for each category and each item in or under it.
+// They are the edges of that category's tree as the item sees them: direct, to the category and to the item's other
+// attributes; brother, to the category's other items; other, to those items' other attributes.
 MATCH (item:GraphrecItem)-[:HAS_ATTRIBUTE|IN_CATEGORY]->(feature)
 WHERE feature:GraphrecAttribute OR feature:GraphrecCategory
 WITH item, count(feature) AS features

@@ -1,5 +1,5 @@
 // Where visitors went straight after a page, among the pages that were public at the last build.
-// $page: an id.
+// $page: a URL or an id.
 MATCH (:GraphrecPage {id: $page})<-[here:VISITED]-(session:GraphrecSession)
 MATCH (session)-[there:VISITED]->(next:GraphrecPage)
 WHERE there.step = here.step + 1 AND next.id <> $page AND next.page_views IS NOT NULL

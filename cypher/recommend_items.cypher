@@ -1,16 +1,17 @@
-// Ten items for a user, along the stored edges from the items that they liked or bought.
-// $user: an id. It is a plain one-step walk, so its list is close to `recommend`'s but not the same.
+// A sketch of the ranker: ten items, one stored edge from a user's own. It ignores the shop's rules.
+// It has no learned scorer and no fallback, and counts returned purchases. For a list to show, use `recommend`.
+// $user: an id.
 MATCH (model:GraphrecModel {id: 'Item'})
 MATCH (:GraphrecUser {id: $user})-[:STARTED*0..1]->(holder)
-MATCH (holder)-[took:RATED|BOUGHT|LIKED|DISLIKED]->(seen:GraphrecItem)
-WITH model.build AS build, collect(seen.id) AS history, avg(took.rating) AS usual
+MATCH (holder)-[did]->(seen:GraphrecItem)
+WITH model.build AS build, collect(DISTINCT seen.id) AS history, avg(did.rating) AS usual
 MATCH (:GraphrecUser {id: $user})-[:STARTED*0..1]->(holder)
-MATCH (holder)-[took:RATED|BOUGHT|LIKED]->(liked:GraphrecItem)
+MATCH (holder)-[took:RATED|BOUGHT|LIKED|CARTED|VISITED|INTERACTED]->(liked:GraphrecItem)
 WHERE took.rating IS NULL OR took.rating >= usual
 WITH DISTINCT build, history, liked
-MATCH (liked)-[edge:SIMILAR_TO]->(item:GraphrecItem)
+MATCH (liked)-[edge:CHOSEN_WITH|SIMILAR_TO]->(item:GraphrecItem)
 WHERE edge.build = build AND NOT item.id IN history
-WITH item, liked, edge.weight AS weight
+WITH item, liked, sum(edge.weight) AS weight
 ORDER BY weight DESC, liked.id
 WITH item, sum(weight) AS score, collect(coalesce(liked.title, liked.id)) AS because
 RETURN item.id AS item, item.title AS title, score, because[0..3] AS because

@@ -17,8 +17,8 @@ from graphrec.ingest.loads import FilePath, Loads, named
 from graphrec.readers.options import TableOptions
 from graphrec.recommend.question import Asker, Wanted, moment, several
 from graphrec.recommend.results import Prediction, Recommendations
+from graphrec.store import ready
 from graphrec.store.connect import connect
-from graphrec.store.connection import query, query_names
 from graphrec.store.facts import Facts
 from graphrec.store.schema import FACT_COUNTERS, order_node
 
@@ -216,7 +216,8 @@ class Graph(Loads):
         self, text: str, parameters: Mapping[str, Any], *, write: bool = False
     ) -> tuple[list[str], list[list[Any]]]:
         """The same as `cypher`, as the names of the columns and rows of plain values."""
-        text = query(text.strip()) if text.strip() in query_names() else text
+        if name := ready.name_in(text):
+            return self._read(lambda facts: ready.answer(facts.store, name, parameters))
         if not write:
             return self._read(lambda facts: facts.store.connection.ask(text, parameters, write=False))
         with self._write("Cypher query") as store:
