@@ -16,7 +16,7 @@ IDS = ("user", "item", "page", "session", "first", "second", "items")
 
 def text(store: Store, name: str, side: str = "Item") -> str:
     """A query as this database takes it. Each one that people run or are shown comes from here."""
-    return side_query(name, side)
+    return store.connection.own(side_query(name, side))
 
 
 def purpose(name: str) -> str:
