@@ -28,8 +28,8 @@ def blocks(text, *languages):
 
 
 def queries(heading):
-    """The Cypher in one section of the page on Neo4j."""
-    section = PAGES["docs/neo4j.md"].split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    """The Cypher in one section of the page on the console."""
+    section = PAGES["docs/console.md"].split(f"\n## {heading}\n")[1].split("\n## ")[0]
     return [code for _, code in blocks(section, "cypher")]
 
 

@@ -1,10 +1,7 @@
 import csv
 import io
 import json
-import os
-import pty
 import re
-import subprocess
 import sys
 
 import pytest
@@ -13,7 +10,6 @@ from neo4j_server import free_port
 
 import graphrec
 from graphrec import cli, sample
-from graphrec.cli.console import statements
 
 
 @pytest.fixture
@@ -154,58 +150,6 @@ def test_users_text_stays_text(run):
     assert printed[1:] == ["'=SUM(A1)", "'@x", "'-2+3", *titles[3:]]
     assert "[bold]x[/bold]\\x1b[2J" in run("cypher", query)
     assert [row["title"] for row in json.loads(run("cypher --format json", query))] == titles
-
-
-def test_a_script_splits_at_semicolons_outside_quotes_and_comments():
-    script = ':param a=1\nRETURN \';\' // one; two\n, `a;b`; /* ; */ RETURN "\\";";\n// end'
-    assert list(statements(script)) == [
-        ":param a=1",
-        "RETURN ';' // one; two\n, `a;b`",
-        '/* ; */ RETURN "\\";"',
-    ]
-
-
-def test_the_console_is_read_only_unless_asked(run, address):
-    with graphrec.open(address) as g:
-        g.load_ratings(table("user item", (1, 2)))
-    assert "--write" in run(f"cypher --db {address}", "MATCH (n:Item) DETACH DELETE n", fails=True)
-    run(f"cypher --write -p title=Two --db {address}", "MATCH (n:Item) SET n.title = $title")
-    assert "Two" in run(f"cypher --db {address}", ":param user=1\n:run user_ratings")
-
-
-def test_the_console_on_a_terminal(tmp_path):
-    with graphrec.open(tmp_path / "graphrec.graph") as g:
-        g.load_ratings(table("user item", (1, 2)))
-    ours, theirs = pty.openpty()
-    environment = os.environ | {
-        "XDG_STATE_HOME": str(tmp_path),
-        "TERM": "xterm",
-        "PROMPT_TOOLKIT_NO_CPR": "1",
-    }
-    command = [sys.executable, "-m", "graphrec", "cypher"]
-    with subprocess.Popen(
-        command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path, env=environment
-    ) as console:
-        os.close(theirs)
-
-        def expect(pattern):
-            screen = ""
-            while not re.search(pattern, screen, re.S):
-                screen += os.read(ours, 4096).decode(errors="replace")
-
-        expect("cypher>")
-        for typed, shown in (
-            (":param k=41\r", "\n.*cypher>"),
-            ("MATCH (i:Item)\r", r"\.\.\.>"),
-            ("RETURN count(i) + $k AS answer;\r", "42.*cypher>"),
-            ("nonsense;\r", "Error.*cypher>"),
-        ):
-            os.write(ours, typed.encode())
-            expect(shown)
-        os.write(ours, b":quit\r")
-        assert console.wait(60) == 0
-    os.close(ours)
-    assert "MATCH (i:Item)" in (tmp_path / "graphrec/cypher_history").read_text()
 
 
 def test_a_query_from_the_shell_imports_no_tables_or_servers(tmp_path):

@@ -1,6 +1,7 @@
 """`cypher`: one query, or a console."""
 
 import re
+import signal
 import sys
 import time
 from collections.abc import Sequence
@@ -20,18 +21,18 @@ from graphrec.store import ready
 from graphrec.store.connection import query_names
 
 COMMANDS = {
-    ":schema": ("", "list the labels and edge types, with their counts and properties"),
-    ":why": ("USER ITEM", "explain an item's or a page's place in a user's list; quote an id with spaces"),
+    ":schema": ("", "list labels, edge types and their properties"),
+    ":why": ("USER ITEM", "explain an item or a page; quote ids with spaces"),
     ":list": ("", "list the ready queries"),
     ":show": ("NAME", "print a ready query"),
     ":run": ("NAME [PARAM=VALUE]...", "run it; the same works without :run"),
-    ":param": ("[NAME=VALUE]", "set $NAME for later queries, or list the parameters"),
+    ":param": ("[NAME=VALUE]", "set $NAME, or list the parameters"),
     ":help": ("", "print this"),
     ":quit": ("", "leave; so does Ctrl-D"),
 }
 _HELP = "\n".join(
     [
-        "End a query with a semicolon. Tab completes names, and Ctrl-C drops what you have typed.",
+        "End a query with a semicolon. Tab completes names. Ctrl-C clears the line.",
         *(f"  {f'{command} {arguments}':<28}{does}" for command, (arguments, does) in COMMANDS.items()),
     ]
 )
@@ -124,7 +125,7 @@ class Console:
 
     def _query(self, statement: str, parameters: dict[str, Any]) -> None:
         start = time.perf_counter()
-        columns, rows = self.graph.cypher_rows(statement, parameters, write=self.write)
+        columns, rows = self._answer(statement, parameters)
         note = f"{len(rows):,} row{'s' * (len(rows) != 1)} in {(time.perf_counter() - start) * 1000:,.0f} ms"
         if self.form is not Format.table:
             show(columns, rows, self.form)
@@ -134,6 +135,19 @@ class Console:
                 note += f". These are the first {self.most_rows}; `graphrec cypher QUERY` prints all"
         sys.stdout.flush()
         print(note, file=sys.stderr)
+
+    def _answer(self, statement: str, parameters: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+        usual = signal.getsignal(signal.SIGINT)
+        # The embedded engine cannot be interrupted, so only the end of the process stops an endless query.
+        signal.signal(signal.SIGINT, usual if self.graph._store.connection.shared else signal.SIG_DFL)
+        try:
+            return self.graph.cypher_rows(statement, parameters, write=self.write)
+        except OverflowError:
+            raise InputError(
+                "A parameter is too large for a 64-bit integer. Quote it to make it text."
+            ) from None
+        finally:
+            signal.signal(signal.SIGINT, usual)
 
     def converse(self) -> None:
         from graphrec.cli.prompt import Completions, editor
@@ -165,7 +179,7 @@ def _values(typed: dict[str, str], ids: Sequence[str]) -> dict[str, Any]:
 
 
 def _brief(value: Any, in_map: bool = False) -> Any:
-    """A value as a table has room for: a path as its nodes, and a learned vector as its length."""
+    """A value as a table has room for: a path as its nodes, a learned vector as its length, and few digits."""
     match value:
         case {"nodes": [*nodes], "edges": list()} if all(isinstance(n, dict) for n in nodes):
             return "--".join(map(caption, nodes))
@@ -173,6 +187,8 @@ def _brief(value: Any, in_map: bool = False) -> Any:
             return {key: _brief(each, in_map=True) for key, each in value.items()}
         case [float(), *_] if in_map and len(value) > _SHORT_LIST:
             return f"<{len(value)} numbers>"
+        case float() if in_map and abs(value) < 1e4:
+            return float(f"{value:.4g}")
         case list():
-            return [_brief(each) for each in value]
+            return [_brief(each, in_map) for each in value]
     return value

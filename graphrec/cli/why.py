@@ -110,9 +110,10 @@ def _drawn(mine: Path, onward: Path | None, back: Path | None, types: list[str])
 
 def _edge(type: str, properties: dict[str, Any]) -> str:
     # A view's weight is the two-layer model's, and says nothing of the path.
-    number = properties.get("weight" if "build" in properties else "rating")
-    detail = properties.get("event") or ("" if number is None else f"{number:.3g}")
-    return f"[:{type} {detail}]" if detail else f"[:{type}]"
+    names = ("weight", "soon") if "build" in properties else ("event", "rating")
+    shown = [(name, properties[name]) for name in names if name in properties]
+    details = ", ".join(f"{name}: {v:.3g}" if isinstance(v, float) else f"{name}: {v}" for name, v in shown)
+    return f"[:{type} {{{details}}}]" if details else f"[:{type}]"
 
 
 def show_why(answer: Why, form: Format) -> None:
