@@ -118,6 +118,17 @@ def test_a_table_shortens_paths_and_vectors_and_json_does_not(films, typed):
     assert f'"rating_vector": "<{len(vector)} numbers>"' in shown
 
 
+def test_the_list_holds_the_manuals_queries_and_no_others(films, typed):
+    section = MANUAL.split("\n## Ready queries")[1].split("\n## ")[0]
+    documented = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", section)))
+    listed = {row["name"]: row for row in typed(films, ":list")}
+    assert sorted(listed) == sorted(documented)
+    assert listed["bought_both"]["parameters"] == ["first", "second"]
+    assert all(row["answers"].endswith(".") for row in listed.values())
+    internal = list((Path(__file__).parent.parent / "cypher/internal").glob("*.cypher"))
+    assert {file.read_text()[:3] for file in internal} == {"// "}
+
+
 def test_ready_queries_read_ids_as_recommend_does(g, typed, tmp_path):
     g.load_events(table("user item event", (7, 1, "purchase"), (7, "1.50", "purchase")))
     load_site(g, tmp_path, visits=30)

@@ -81,14 +81,16 @@ class Connection(Protocol):
 
 
 def query_names() -> list[str]:
+    """The ready queries, which are meant for people."""
     names = (file.name for file in files("graphrec.cypher").iterdir())
     return sorted(name.removesuffix(".cypher") for name in names if name.endswith(".cypher"))
 
 
 @cache
 def query(name: str) -> str:
-    """The text of `cypher/<name>.cypher`."""
-    return (files("graphrec.cypher") / f"{name}.cypher").read_text(encoding="utf-8")
+    """The text of `<name>.cypher`, in `cypher/` or `cypher/internal/`."""
+    package = "graphrec.cypher" if name in query_names() else "graphrec.cypher.internal"
+    return (files(package) / f"{name}.cypher").read_text(encoding="utf-8")
 
 
 def side_query(name: str, side: str) -> str:

@@ -1,0 +1,1 @@
+"""The queries that graphrec runs for itself."""
