@@ -90,3 +90,18 @@ def address(request, tmp_path):
 def g(address):
     with graphrec.open(address) as graph:
         yield graph
+
+
+@pytest.fixture
+def northwind(data, neo4j_address, monkeypatch):
+    """The shop as its owner keeps it, in a database that has never seen graphrec."""
+    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "loaders")
+    import northwind
+
+    with graphrec.open(neo4j_address) as g:
+        g.remove()
+    auth = "neo4j", os.environ["NEO4J_PASSWORD"]
+    with neo4j.GraphDatabase.driver(neo4j_address, auth=auth, telemetry_disabled=True) as driver:
+        for text, given in northwind.shop(data / "northwind"):
+            driver.execute_query(text, rows=given)
+    return northwind

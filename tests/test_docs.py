@@ -60,7 +60,10 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if blocks(text, "python", "sh")])
-def test_the_examples_run(page, folder, request):
+def test_the_examples_run(page, folder, request, monkeypatch):
+    if "Northwind" in PAGES[page]:
+        request.getfixturevalue("northwind")
+        monkeypatch.setenv("GRAPHREC_DB", request.getfixturevalue("neo4j_address"))
     for language, code in blocks(PAGES[page], "python", "sh"):
         if language == "python":
             exec(code, {})

@@ -7,12 +7,11 @@ import signal
 import time
 from collections import Counter
 
-import neo4j
 import pytest
 from graphs import ids, rows, shell
 from hosts import interrupted, run
 from test_interruptions import processes
-from test_loaders import LOADERS, loader
+from test_loaders import loader
 
 import graphrec
 from graphrec import sample
@@ -52,21 +51,6 @@ def everything(address, published=False):
         ),
     )
     return [Counter(map(repr, run(address, text))) for text in parts]
-
-
-@pytest.fixture
-def northwind(data, neo4j_address, monkeypatch):
-    """The shop as its owner keeps it, in a database that has never seen graphrec."""
-    monkeypatch.syspath_prepend(LOADERS)
-    import northwind
-
-    with graphrec.open(neo4j_address) as g:
-        g.remove()
-    auth = "neo4j", os.environ["NEO4J_PASSWORD"]
-    with neo4j.GraphDatabase.driver(neo4j_address, auth=auth, telemetry_disabled=True) as driver:
-        for text, given in northwind.shop(data / "northwind"):
-            driver.execute_query(text, rows=given)
-    return northwind
 
 
 def syncing(address, ready):

@@ -9,7 +9,7 @@ from graphs import contents, rows, shell, table
 
 import graphrec
 from graphrec import DatabaseError, InputError
-from graphrec.store import sources
+from graphrec.store import packing, sources
 
 ORDERS = """MATCH (l:Line) RETURN l.user AS user, l.order AS `order`, l.visit AS session, l.item AS item,
     l.quantity AS quantity, l.time AS time, l.title AS title"""
@@ -425,3 +425,15 @@ def test_a_sync_that_stops_at_any_write_can_be_run_again(monkeypatch):
                 assert g.info()["unfinished"] == ["sync"]
         assert 20 < runs < 199
         assert (facts(g), g.info()["unfinished"]) == (fresh(world, names), [])
+
+
+@pytest.mark.parametrize("count", [39, 40, 41, 200, 777])
+@pytest.mark.parametrize("order", ["k", "rand()"])
+def test_pages_hold_each_row_once_even_where_the_order_changes(neo4j_address, monkeypatch, count, order):
+    monkeypatch.setattr(packing, "_FIRST_PAGE", 40)
+    monkeypatch.setattr(packing, "_OVERLAP", 10)
+    with graphrec.open(neo4j_address) as g:
+        g.load_ratings(
+            query=f"UNWIND range(1, {count}) AS k RETURN k % 7 AS user, k AS item ORDER BY {order}"
+        )
+        assert (g.info()["items"], g.info()["ratings"]) == (count, count)

@@ -221,3 +221,46 @@ def test_evaluate_measures_baskets_and_buying_again(shop):
     assert again["ndcg"][0] > again["ndcg"][1]
     with graphrec.open() as g, pytest.raises(graphrec.InputError, match="no order"):
         load_films(g).evaluate("baskets")
+
+
+def test_a_product_that_nobody_has_bought_gets_what_goes_with_its_kind():
+    new = table("sku title category", ("NEW", "Meadow Large Teapot", "Tea/Pots"))
+    with graphrec.open() as g:
+        load_shop(g, 400).load_items(new)
+        g.build()
+        assert "Cosy" in g.recommend(basket="NEW", deny="POST")[0].title
+
+
+def test_markup_and_boilerplate_do_not_make_products_alike():
+    titles = ["Oak Desk", "Oak Desk Drawer", "Wool Scarf", "Brass Bell", "Clay Vase"]
+    plain = "<p class='note'>Free delivery&nbsp;and returns.</p>"
+    items = pd.DataFrame({"item": titles, "title": titles, "description": [plain, "", plain, "", ""]})
+    items["description"] += [" ".join(f"word{k}x{j}" for j in range(30)) for k in range(5)]
+    with graphrec.open() as g:
+        g.load_items(items)
+        g.load_events(bought(("ann", "Brass Bell", 0), ("bob", "Clay Vase", 1)))
+        g.build()
+        assert g.similar("Oak Desk")[0].id == "Oak Desk Drawer"
+
+
+def test_reasons_name_no_denied_item_and_nothing_that_most_items_share():
+    with graphrec.open() as g:
+        load_shop(g, 120).load_items(sample.products().assign(brand="Own").reindex(range(len(SKUS))))
+        g.load_items(table("sku title", ("POST", "Postage")))
+        g.build()
+        g.rules(deny=["POST"])
+        lists = [
+            *(g.recommend(f"c{k}") for k in range(1, 60)),
+            *map(g.audience, SKUS[:9]),
+            *map(g.similar, SKUS),
+        ]
+        told = [reason for results in lists for each in results for reason in each.reasons]
+        assert len(told) > 1000
+        assert not [reason for reason in told if "Postage" in reason or "brand Own" in reason]
+
+
+def test_an_opt_out_holds_in_any_case_and_an_unknown_value_is_warned_of(shop, caplog):
+    first = shop.audience("MEA-08")[0].id
+    assert first not in ids(shop.audience("MEA-08", deny=[first.upper()]))
+    assert shop.trending(where="brand=Acne") == []
+    assert "No item has the brand 'Acne'. The closest are 'Acme'" in caplog.text

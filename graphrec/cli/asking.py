@@ -199,6 +199,11 @@ def _only_with_all(every: bool, **options: object) -> None:
 
 def _show(results: graphrec.Recommendations, form: Format) -> None:
     show(results.COLUMNS, results.rows(), form)
+    if {each.source for each in results} == {"fallback:popularity"}:
+        print(
+            "Nothing that is known leads to these, so they are what is trending. Check the ids.",
+            file=sys.stderr,
+        )
 
 
 def predict(

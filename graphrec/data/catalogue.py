@@ -8,12 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphrec.data.arrays import Edges, Floats, Ints, Mask, offsets
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, distinct, offsets, pair_keys, pairs_of
 from graphrec.data.ids import Ids
 from graphrec.data.urls import url_path
 from graphrec.errors import InputError
 
 type Place = tuple[str, ...]
+
+_FEW_HOLDERS = 20
+"""In a small catalogue, even half of the entries are few enough to be a kind."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,13 @@ class Features:
         ):
             filed.setdefault(entry, []).append(category)
         return filed
+
+    @cached_property
+    def commonplace(self) -> frozenset[int]:
+        """The features that most entries hold, and which so tell nothing of any two."""
+        entries, features = self.with_ancestors
+        holders = np.bincount(pairs_of(distinct(pair_keys(entries, features)))[1])
+        return frozenset(np.flatnonzero(holders > max(len(distinct(entries)) / 2, _FEW_HOLDERS)).tolist())
 
     @cached_property
     def with_ancestors(self) -> tuple[Ints, Ints]:

@@ -1,5 +1,7 @@
 """Stores items or pages, with their categories, attributes and links."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -75,10 +77,15 @@ def load_entries(
 
     for difference in edges:
         changed |= known & table["id"].isin(difference.sources).to_numpy()
+    tally = entries.tally
+    if set(columns) & {"price", "stock"} and "title" not in columns and known.any() and not known.all():
+        new = table["id"][~known]
+        note = f"{len(new):,} of these, such as {new.min()!r}, were not in the graph, and have no title"
+        tally = replace(tally, notes=(*tally.notes, note))
     merged = entries.tally.read - sum(entries.tally.skipped.values()) - len(ids)
     counts = int((~known).sum()), int(changed.sum()), int((known & ~changed).sum())
     skipped = {f"merged with another row of the same {label.lower()}": merged}
-    return LoadReport.of(f"{label.lower()}s", entries.tally, counts, dry_run, skipped)
+    return LoadReport.of(f"{label.lower()}s", tally, counts, dry_run, skipped)
 
 
 def _titled_by_text(store: Store, table: pd.DataFrame) -> pd.DataFrame:

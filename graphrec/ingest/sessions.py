@@ -126,7 +126,7 @@ class SessionEvents:
         fresh, self._emptied = _new_lines(lines, before)
         filed = before[(before["origins"] & FILES != 0) & before["source"].isin(self._emptied)]
         if existing == "replace":
-            changed = {*lines.loc[fresh, "source"], *before.loc[beyond(before, lines, _SAME_EVENT), "source"]}
+            changed = {*lines.loc[fresh, "source"], *before["source"][beyond(before, lines, _SAME_EVENT)]}
             self._emptied, filed = sorted(changed & {*before["source"]}), before[:0]
             fresh = lines["source"].isin(changed).to_numpy()
         self._lines = lines[fresh]
@@ -134,7 +134,7 @@ class SessionEvents:
 
         updated = int(self._lines["source"].isin(self._emptied).sum())
         self._count(len(self._lines), updated, self._claims.removed, self._claims.held)
-        return before["source"][~before["source"].isin(self._emptied)]
+        return pd.Series(before["source"][~before["source"].isin(self._emptied)])
 
     def _compared(self, edges: pd.DataFrame) -> pd.DataFrame:
         """A file's purchases are an order's stored ones whatever their times, and must outlast a query's claim."""

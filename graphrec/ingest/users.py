@@ -6,6 +6,7 @@ import pandas as pd
 from graphrec.data.arrays import Mask, pair_keys
 from graphrec.ingest.origins import Claims, Origin
 from graphrec.ingest.stored import add_events, beyond
+from graphrec.store.batching import Rows
 from graphrec.store.connection import side_query
 from graphrec.store.schema import EVENT_FACTS, USER_EVENTS
 from graphrec.store.store import Store, batches, listed
@@ -72,7 +73,7 @@ class UserEvents:
             given = listed(
                 {name: column.iloc[some] for name, column in values.items()} | {"position": positions[some]}
             )
-            store.connection.write([(side_query("ratings_update", self._side), given)])
+            store.connection.write([(side_query("ratings_update", self._side), Rows(given))])
 
 
 def _winners(ratings: pd.DataFrame) -> Mask:

@@ -1,9 +1,11 @@
 """Writes the views of sessions, whether they come from logs or ready-made. `page` is the item or page viewed."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from graphrec.data.arrays import offsets
+from graphrec.data.arrays import Ints, offsets
 from graphrec.data.interactions import Interactions
 from graphrec.ingest.origins import as_property
 from graphrec.ingest.stored import handles_of, stored_edges
@@ -65,10 +67,16 @@ def write_views(store: Store, side: str, views: pd.DataFrame, stored: pd.DataFra
     store.add_edges(
         VISITED[side], sources[fresh], targets[fresh], {name: each[fresh] for name, each in values.items()}
     )
-    for rows in (rest[part] for part in batches(len(rest), pd.factorize(views[unit])[0][rest])):
+    units = pd.factorize(views[unit])[0]
+
+    def replace(some: Ints, part: slice) -> None:
+        rows = some[part]
         old = obsolete.loc[obsolete[unit].isin(views[unit].iloc[rows]), "session"].unique().tolist()
         new = creating_edges(
             VISITED[side], sources[rows].tolist(), targets[rows].tolist(), listed(values, rows)
         )
-        store.touch(VISITED[side].key)
         store.connection.write([deleting_edges(VISITED[side], old), new])
+
+    for some in (rest[part] for part in batches(len(rest), units[rest])):
+        store.touch(VISITED[side].key)
+        store.fitter.parts("views", len(some), partial(replace, some), units[some])

@@ -57,10 +57,11 @@ _NAMES = {
     "parent": ("parent(category|genre)?(id)?",),
     "brand": ("brand(name)?", "manufacturer|vendor"),
     "price": (rf"({_ITEM}|unit|variant)?price", "(regular|list|retail)price"),
+    "sale_price": ("(sale|special|discounted)price",),
     "stock": (
-        "(units|quantity|qty)?(in)?stock(level|quantity|qty)?|inventory(quantity|qty)?",
-        "availability",
+        "(units|quantity|qty)instock|stock(level|quantity|qty|onhand)?|(variant)?inventory(quantity|qty)?",
     ),
+    "in_stock": ("(is)?instock|stockstatus", "availability"),
     "image": (rf"({_ITEM})?(image|picture|photo)(url|link|src)?", "thumbnail(url)?"),
 }
 """For each role, patterns for its header in lower case without punctuation. The first that is found wins."""
@@ -73,7 +74,18 @@ EVENT_NAMES = {
 ITEM_NAMES = {"url": (rf"({_ITEM})?(url|link)|permalink",)}
 
 _NOT_RATINGS = "id$|index|unnamed|^$|count|quantity|qty|price|amount|total|plays|clicks|views|^age$|duration"
-_MERELY_DESCRIBE = ("title", "text", "url", "brand", "price", "stock", "image", "status")
+_MERELY_DESCRIBE = (
+    "title",
+    "text",
+    "url",
+    "brand",
+    "price",
+    "sale_price",
+    "stock",
+    "in_stock",
+    "image",
+    "status",
+)
 """Where two columns could play one of these as a role `by_name`, both are left out, as the load's report then says."""
 _COLUMNS = option("columns", "--columns ROLE=NAME")
 

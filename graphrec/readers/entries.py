@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from graphrec import limits
 from graphrec.data.ids import as_id, as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import Floats, Mask, blank, is_text, to_counts, to_numbers
+from graphrec.readers.cells import Column, Floats, Mask, blank, is_text, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
 from graphrec.readers.options import TableOptions, option
@@ -23,7 +24,9 @@ from graphrec.readers.tables import Source, Table
 type CategoryPath = tuple[str, ...]
 
 _PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limits.DOCUMENT_BYTES)
-_DESCRIBE_ITEMS = ("text", "brand", "price", "stock", "url", "image")
+_DESCRIBE_ITEMS = ("text", "brand", "price", "sale_price", "stock", "in_stock", "url", "image")
+_AMOUNTS = {"price": ("sale_price", "price"), "stock": ("stock", "in_stock")}
+"""The roles that may give each. In a row, the first that is filled holds."""
 _IN_STOCK = {"true": 1, "yes": 1, "instock": 1, "false": 0, "no": 0, "outofstock": 0, "soldout": 0}
 _CURRENCY = r"^\s*(\p{Sc}|[A-Z]{3}|[A-Z]{1,2}\$)\s*|\s*(\p{Sc}|[A-Z]{3})\s*$"
 _HIERARCHY = Layout(("category", "parent"))
@@ -61,6 +64,8 @@ def read_items(
     if hierarchy is not None and not category_columns:
         raise InputError(f"{table.name}: a hierarchy needs a column of categories")
 
+    shared = [table.roles.get(role) for role in ("title", "text", "brand", "image")]
+    _spread_over_variants(table, {*shared, *category_columns, *attribute_columns})
     frame = _described(table, "item")
     paths = [_paths(table, index, separator, path_separator, parents) for index in category_columns]
     values = [
@@ -102,6 +107,25 @@ def read_pages(
     )
 
 
+def _spread_over_variants(table: Table, shared: set[int | None]) -> None:
+    """Shopify describes a product on the first row of its handle. Later ones hold a variant, or just an image."""
+    cells, keys = table.cells, list(map(header_key, table.cells.header or ()))
+    if not (handles := [k for k, key in enumerate(keys) if key in ("handle", "urlhandle")]):
+        return
+    products = pd.factorize(cells.column(handles[0]).to_pandas(), use_na_sentinel=False)[0]
+    firsts = np.unique(products, return_index=True)[1][products]
+    later = (firsts != np.arange(len(firsts))) & ~blank(cells.column(handles[0]))
+    table.leave_out(
+        later & blank(cells.column(table.roles["item"])), "a further row of a product, with no SKU"
+    )
+
+    def column(k: int) -> Column:
+        own = cells.column(k)
+        return pc.if_else(blank(own) & later, own.take(firsts), own) if k in shared else own
+
+    table.cells = replace(cells, column=cache(column))
+
+
 def _described(table: Table, id_role: str) -> pd.DataFrame:
     """Each row's id, with the properties of its node that the table has."""
     frame = pd.DataFrame({"id": pd.Series(table.ids(id_role), dtype="str")})
@@ -109,9 +133,11 @@ def _described(table: Table, id_role: str) -> pd.DataFrame:
         if role in table.roles and role != id_role:
             convert = {"title": _text, "text": _paragraphs}.get(role, _first)
             frame[role] = pd.Series(_each(table, table.roles[role], role, convert), dtype="str")
-    for role in ("price", "stock"):
-        if role in table.roles:
-            frame[role] = _amounts(table, role)
+    for name, roles in _AMOUNTS.items():
+        if given := {role: _amounts(table, role) for role in roles if role in table.roles}:
+            if "sale_price" in given:  # Some shops write 0 for "not on sale".
+                given["sale_price"][given["sale_price"] == 0] = np.nan
+            frame[name] = pd.DataFrame(given).bfill(axis=1).iloc[:, 0]
     if "size" in table.roles:
         frame["size"] = table.numbers("size", required=False)
         table.reject(np.asarray(frame["size"] < 0), "bad size", lambda _: "bad size: it is negative")
@@ -120,13 +146,13 @@ def _described(table: Table, id_role: str) -> pd.DataFrame:
 
 def _amounts(table: Table, role: str) -> Floats:
     """Prices without their currency, or stock as a count, with 1 for "in stock". What is neither is unknown."""
-    column = table.cells.column(table.roles[role])
+    column, counted = table.cells.column(table.roles[role]), role in _AMOUNTS["stock"]
     if is_text(column):
         column = pc.replace_substring_regex(column, _CURRENCY, "")
-    amounts = (to_counts if role == "stock" else to_numbers)(column, table.options.decimal)
+    amounts = (to_counts if counted else to_numbers)(column, table.options.decimal)
     for row in np.flatnonzero(np.isnan(amounts) & ~blank(column)).tolist():
         text = str(column[row].as_py())
-        amounts[row] = _IN_STOCK.get(header_key(text), np.nan) if role == "stock" else np.nan
+        amounts[row] = _IN_STOCK.get(header_key(text), np.nan) if counted else np.nan
         if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", text):
             amounts[row] = float(re.sub(r"[.,](?=.*[.,])", "", text).replace(",", "."))
     if len(unread := np.flatnonzero(np.isnan(amounts) & ~blank(column))):

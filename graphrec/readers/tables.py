@@ -55,6 +55,7 @@ class Table:
         self._good = self._is_data.copy()
         self._faults = sorted(self.cells.malformed)[:_EXAMPLES]
         self._skipped = Counter({"malformed row": len(self.cells.malformed)})
+        self._passed = Counter({"above the header": self.cells.above})
 
     def _read(self, source: Source, layout: Layout) -> Cells:
         if isinstance(source, pd.DataFrame):
@@ -138,6 +139,11 @@ class Table:
         self._skipped[reason] += len(found)
         self._faults += [(int(self.cells.lines[row]), cause(int(row))) for row in found[:_EXAMPLES]]
 
+    def leave_out(self, rows: Mask, reason: str) -> None:
+        """Mark rows that are in order, but hold nothing to load."""
+        self._passed[reason] += int((rows & self._good).sum())
+        self._good &= ~rows
+
     def finish(self) -> tuple[Mask, Tally]:
         """The good rows. A bad one is an error, unless the caller asked to skip them and some are good."""
         examples = [f"{self.name}, {self.cells.unit} {line}: {cause}" for line, cause in sorted(self._faults)]
@@ -148,7 +154,7 @@ class Table:
             raise InputError(
                 f"{examples[0]}. Bad rows: {bad:,} of {read:,}; {option('skip_bad_rows')} leaves them out"
             )
-        skipped = self._skipped + Counter({"above the header": self.cells.above})
+        skipped = self._skipped + self._passed
         header = self.cells.header or [""] * self.cells.width
         names, used = (
             [name[:60] or f"column {k}" for k, name in enumerate(header, 1)],

@@ -38,23 +38,32 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
     if wanted.repeats == "only" or not (model.repeating if usual_repeats else wanted.repeats):
         allowed &= took if wanted.repeats == "only" else ~took
     allowed = allowed[: len(users)]
-    for name, listed in (("allow", wanted.allow), ("deny", wanted.deny)):
-        if listed is not None:
-            places = users.of(map(as_id, several(listed, name)))
-            allowed &= users.mask(places[places >= 0]) == (name == "allow")
+    if wanted.allow is not None:
+        places = users.of(map(as_id, several(wanted.allow, "allow")))
+        allowed &= users.mask(places[places >= 0])
+    if wanted.deny is not None:
+        # These may be the addresses of people who have opted out, whose case varies from list to list.
+        denied = {as_id(each).casefold() for each in several(wanted.deny, "deny")}
+        allowed &= np.array([id.casefold() not in denied for id in users.ids], bool)
     chances, usual, support = (
         found.chances,
         found.terms[: len(users) or None].mean(axis=0) if len(rows) else np.zeros(0),
         side.support(),
     )
     by_id = side.kept("users by id", lambda: np.argsort(np.array(users.ids, object), kind="stable"))
-    catalogue, _ = side.catalogue, side.catalogue.features
+    catalogue, _, denied_items = side.catalogue, side.catalogue.features, side.filters.denied
 
     def why(person: int) -> Reasons:
         history = rows.between(person, person + 1)
         query = Query(history, np.array([np.nan]), np.zeros(1, np.int64), np.zeros(len(history.items), bool))
         return Wording(catalogue, target, query, who="they").for_audience(
-            item, leading(found.explain(person, usual)), support
+            item,
+            leading(
+                term
+                for term in found.explain(person, usual)
+                if term.via in (-1, item) or not denied_items[term.via]
+            ),
+            support,
         )
 
     top = by_id[best(chances[by_id], np.flatnonzero(allowed[by_id]), wanted.n)].tolist()

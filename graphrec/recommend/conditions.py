@@ -1,11 +1,13 @@
 """Conditions such as `price<20`: how they are read, and which entries meet them. None becomes part of a query."""
 
+import logging
 import operator
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -22,6 +24,8 @@ _FORM = re.compile(r"([^<>=!]+)([<>=!]+)(.+)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_HINTS_AMONG = 500
+"""Comparing spellings is slow, and a server may be sent many unknown values."""
 _MASKS_KEPT = 64
 """A shop's pages ask with the same few filters again and again."""
 
@@ -94,6 +98,10 @@ class _Values:
             scale: np.array([each[1] if each and each[0] == scale else np.nan for each in found])
             for scale in {each[0] for each in found if each}
         }
+
+    def hint(self, value: str) -> str:
+        close = get_close_matches(value[:100], self._values[:_HINTS_AMONG], n=3, cutoff=0.4)
+        return f" The closest are {', '.join(repr(each[:100]) for each in close)}." if close else ""
 
     def equal_to(self, values: list[str]) -> Mask:
         chosen = np.zeros(len(self._values), bool)
@@ -184,7 +192,16 @@ class Attributes:
             chosen = ordering(values.magnitudes[bound[0]], bound[1])
         else:
             whole = _meaning(condition.value) in values.places
-            chosen = values.equal_to([condition.value] if whole else alternatives(condition.value))
+            given = [condition.value] if whole else alternatives(condition.value)
+            chosen = values.equal_to(given)
+            for value in (
+                each
+                for each in given
+                if isinstance(meant := _meaning(each), str) and meant not in values.places
+            ):
+                logging.getLogger("graphrec").warning(
+                    "No %s has the %s %r.%s", self._noun, condition.name, value[:100], values.hint(value)
+                )
         return self._catalogue.mask(values.holders[chosen[values.held]])
 
     def _by_name(self, name: str, condition: Condition) -> Mask:

@@ -309,7 +309,7 @@ class Wording:
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""
         features = self._catalogue.features
-        both = features.held(a) & features.held(b)
+        both = (features.held(a) & features.held(b)) - features.commonplace
         shared = sorted(both - {int(features.parents[feature]) for feature in both})
         categories = [features.values[f] for f in shared if f < len(features.categories)]
         attributes = [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]

@@ -203,10 +203,25 @@ class Recommender:
             else wording.for_result
         )
 
+        denied = self.filters.denied
+
+        def may_be_told(term: Contribution) -> bool:
+            """Postage in a history makes a poor reason. It is named only where it is all that was asked about."""
+            return (
+                term.via < 0
+                or not denied[term.via]
+                or (len(query.history.items) == 1 and (alike or query.live[0] > 0))
+            )
+
         def explain(items: Ints, origins: Ints) -> list[list[Contribution]]:
             own = iter(ranker.explain(query, items[origins == MODEL]) if (origins == MODEL).any() else ())
             return [
-                leading(fallback.explain(query.history, item) if fallback and origin != MODEL else next(own))
+                leading(
+                    filter(
+                        may_be_told,
+                        fallback.explain(query.history, item) if fallback and origin != MODEL else next(own),
+                    )
+                )
                 for item, origin in zip(items.tolist(), origins.tolist(), strict=True)
             ]
 

@@ -47,7 +47,8 @@ class Filters:
         withdrawn = amounts.pop("withdrawn", np.zeros(len(self._catalogue))) > 0
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
-        self.ruled = self._ruled(~withdrawn)
+        self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
+        self.ruled = self._ruled(~withdrawn & ~self.denied)
 
     @classmethod
     def of(cls, facts: Facts, side: str) -> "Filters":
@@ -92,8 +93,7 @@ class Filters:
         met = np.any([np.zeros(len(self._catalogue), bool), *parts], axis=0)
         return np.asarray(~met if condition.comparison == "!=" else met)
 
-    def _ruled(self, offered: Mask) -> Scope:
-        allowed = offered & ~self._catalogue.mask(self.places(self._rules.get("deny", ())))
+    def _ruled(self, allowed: Mask) -> Scope:
         for text in self._rules.get("where", ()):
             if (met := self._by_rule(text)) is not None:
                 allowed &= met

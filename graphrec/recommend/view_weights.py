@@ -9,6 +9,7 @@ from graphrec.data.arrays import offsets
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
 from graphrec.models.two_layer.page_weights import view_weights
+from graphrec.store.batching import Rows
 from graphrec.store.columns import floats
 from graphrec.store.connection import query
 from graphrec.store.interactions import People
@@ -34,4 +35,4 @@ def refresh_view_weights(store: Store, data: Dataset, people: People) -> None:
                 {"session": ids[session], "weights": list(map(by_step.get, range(max(by_step) + 1)))}
             )
         if changes:
-            store.connection.write([(query("view_weights_update"), {"changes": changes})])
+            store.connection.write([(query("view_weights_update"), Rows({"changes": changes}))])

@@ -11,11 +11,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphrec.compute.sparse import Matrix, holding, matrix, row_of_each, scaled, strongest, unit, where
+from graphrec.data.arrays import Floats
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.urls import url_path
 from graphrec.data.weights import Weights
 
 _WORD = re.compile(r"\w+")
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;")
+"""Shops export their descriptions as HTML."""
 _CHARACTERS = 4000
 """A text's subject shows in its first few paragraphs, and reading all of a site would slow every start."""
 _KEYWORDS = 40
@@ -50,13 +53,17 @@ def memberships(catalogue: Catalogue) -> Matrix:
     return matrix(*features.with_ancestors, 1, (len(catalogue), len(features.kinds))).sign()
 
 
-def _tf_idf(counts: Matrix) -> Matrix:
-    """Unit vectors over the terms that two entries or more hold, with damped counts."""
+def _tf_idf(counts: Matrix) -> tuple[Matrix, Floats]:
+    """Unit vectors over the terms that two entries or more hold, with damped counts.
+
+    Also each one's length as a share of what it would be with the entry's other terms too.
+    """
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    counts = where(counts, holders[counts.indices] > 1)
     rarity = 1 + np.log((1 + counts.shape[0]) / (1 + holders))
     weights = holding(counts, (1 + np.log(counts.data)) * rarity[counts.indices])
-    return unit(strongest(weights, _KEYWORDS))[:, np.flatnonzero(holders > 1)]
+    shared = where(weights, holders[weights.indices] > 1)
+    shares = np.sqrt((shared * shared).sum(axis=1) / (weights * weights).sum(axis=1).clip(1e-9))
+    return unit(strongest(shared, _KEYWORDS))[:, np.flatnonzero(holders > 1)], shares
 
 
 def completed(own: Matrix, other: Matrix, weights: Weights) -> Matrix:
@@ -91,19 +98,27 @@ class Content:
     def described(self) -> bool:
         return bool(self.keywords.nnz or self.features.nnz)
 
-    @cached_property
+    @property
     def keywords(self) -> Matrix:
         """Words, and pairs of words in titles. A page with no title has the last part of its URL for one."""
+        return self._worded[0]
 
+    @cached_property
+    def subjects(self) -> Matrix:
+        """`keywords`, but fainter the more of an entry's words are its own. Two that share only boilerplate differ."""
+        return scaled(self._worded[0], np.sqrt(self._worded[1]))
+
+    @cached_property
+    def _worded(self) -> tuple[Matrix, Floats]:
         def terms(id: str, title: str | None, text: str | None) -> list[str]:
             named = words(title or "".join(url_path(id)[-1:]))
             # The pair that opens a title tells its first word, often a brand or a series, from the same word elsewhere.
             named += map(" ".join, pairwise(["", *named]))
-            return named * _TITLE_REPEATS + words(text[:_CHARACTERS]) if text else named
+            return named * _TITLE_REPEATS + words(_MARKUP.sub(" ", text[:_CHARACTERS])) if text else named
 
         entries = self.catalogue
         if not self.text:
-            return csr_array((len(self), 0), dtype=np.float32)
+            return csr_array((len(self), 0), dtype=np.float32), np.zeros(len(self))
         return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts)))
 
     @cached_property
@@ -115,7 +130,7 @@ class Content:
     @cached_property
     def features(self) -> Matrix:
         """Attributes, categories, and the categories above those."""
-        return _tf_idf(self._filed)
+        return _tf_idf(self._filed)[0]
 
     @cached_property
     def _filed(self) -> Matrix:

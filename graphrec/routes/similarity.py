@@ -5,6 +5,7 @@ from scipy.sparse import hstack
 
 from graphrec.compute.sparse import along, as_edges, dots, scaled, strongest, strongest_products, unit
 from graphrec.data.arrays import Edges, Floats, Ints, distinct, pair_keys, pairs_of, ranks_within
+from graphrec.data.events import Event
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
@@ -21,6 +22,8 @@ _BY_CATEGORY = 0.6
 """Categories say what a thing is, and attributes only which one, so they count by themselves for this share."""
 _AUDIENCE_POWER = 2
 """Popular items all share much of their audience, so only the closest few should gain much from it."""
+_BY_BUYERS = 0.4
+"""People watch many films of a kind, but buy one of two rivals. So shared buyers count for less than shared viewers."""
 
 
 def likeness(text: Floats, kind: Floats, audience: Floats) -> Floats:
@@ -34,7 +37,10 @@ def learn(past: Past) -> Weights:
     count = _BY_AUDIENCE if content.described else _KEPT_WITHOUT_CONTENT
     shared = as_edges(strongest_products(audiences, audiences.T.tocsr(), count, everyone, "Audiences"))
     popularity = past.total(past.strengths)
-    return Weights(edges={"SIMILAR_TO": _edges(content, everyone, popularity, shared)})
+    buying = 2 * np.count_nonzero(past.rows.events[past.aimed] == Event.PURCHASE) > past.aimed.sum()
+    return Weights(
+        edges={"SIMILAR_TO": _edges(content, everyone, popularity, shared, _BY_BUYERS if buying else 1)}
+    )
 
 
 def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
@@ -42,7 +48,7 @@ def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
     return _edges(content, items, popularity, Edges.none("weight"))
 
 
-def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> Edges:
+def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, trust: float = 1) -> Edges:
     a, b = _proposed(content, items, popularity, shared)
     cosine = np.zeros(len(a), np.float32)
     known = np.searchsorted(pair_keys(a, b), pair_keys(shared.sources, shared.targets))
@@ -50,8 +56,8 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges) -> 
     best = np.full(len(content), 1e-9, np.float32)
     np.maximum.at(best, a, cosine)
     # One person in common makes a cosine of 1 between two rare items, and says little.
-    audience = cosine / best[a] * (popularity / (popularity + 2))[b] ** 0.25
-    text = np.minimum(dots(content.keywords, a, content.keywords, b), 1)
+    audience = trust * cosine / best[a] * (popularity / (popularity + 2))[b] ** 0.25
+    text = np.minimum(dots(content.subjects, a, content.subjects, b), 1)
     filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
     features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
     by_category = _BY_CATEGORY * (np.diff(content.categories.indptr) > 0)[a]

@@ -9,15 +9,13 @@ import neo4j
 import pyarrow as pa
 from neo4j.graph import Entity, Path
 
-from graphrec.store import sources
 from graphrec.store.batching import Fitter, Rows, TooLarge
 from graphrec.store.connection import Columns, Parameters, Statement, creating_edges, creating_nodes
 from graphrec.store.driver import Driver
 from graphrec.store.names import translated
+from graphrec.store.packing import answer, packed
 from graphrec.store.schema import LABELS, Relation, marked
 from graphrec.store.turn import Turn
-
-_ROWS_PER_RECORD = 20_000
 
 
 class Bolt:
@@ -53,21 +51,13 @@ class Bolt:
         return pa.table({name: [record[k] for record in records] for k, name in enumerate(names)})
 
     def _packed(self, query: str, parameters: Parameters) -> pa.Table:
-        """The driver spends far longer on a record than on a value, so rows travel as lists of columns."""
         if query not in self._columns:
             self._columns[query] = self._read(f"EXPLAIN\n{query}", parameters)[0]
-        names = self._columns[query]
-        packed = (
-            f"CALL () {{\n{query}\n}} WITH collect([{', '.join(f'`{name}`' for name in names)}]) AS rows "
-            f"UNWIND range(0, size(rows), {_ROWS_PER_RECORD}) AS k "
-            f"WITH rows[k..k + {_ROWS_PER_RECORD}] AS rows RETURN "
-            + ", ".join(f"[row IN rows | row[{k}]] AS `{name}`" for k, name in enumerate(names))
-        )
-        tables = [pa.table(record) for record in self.rows(packed, parameters)]
+        tables = [pa.table(record) for record in self.rows(packed(query, self._columns[query]), parameters)]
         return pa.concat_tables(tables, promote_options="permissive")
 
     def source(self, query: str) -> pa.Table:
-        return self._driver.read(lambda transaction: sources.streamed(transaction, query))
+        return answer(self._driver, query)
 
     def write(self, statements: Sequence[Statement]) -> None:
         statements = [(self.own(text), parameters) for text, parameters in statements]

@@ -10,6 +10,8 @@ from urllib.parse import unquote
 
 from graphrec.data.urls import looks_secret
 from graphrec.errors import InputError
+from graphrec.store.batching import Rows
+from graphrec.store.connection import query
 from graphrec.store.store import Store
 
 MIN_VISITORS = 3
@@ -21,9 +23,8 @@ def public_pages(store: Store) -> list[str]:
     listed = dict(zip(pages["id"].to_pylist(), pages["listed"].to_pylist(), strict=True))
     failed = {row["id"]: row["time"] for row in store.nodes("Missing", ["time"]).to_pylist()}
     asked = [page for page, known in listed.items() if not known or page in failed]
-    seen = (
-        {row["page"]: row for row in store.table("page_audience", pages=asked).to_pylist()} if asked else {}
-    )
+    audiences = store.connection.table(query("page_audience"), Rows({"pages": asked})) if asked else None
+    seen = {row["page"]: row for row in audiences.to_pylist()} if audiences else {}
 
     def is_public(page: str) -> bool:
         audience = seen.get(page)

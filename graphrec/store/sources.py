@@ -7,14 +7,11 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from itertools import accumulate, batched, chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from graphrec.errors import InputError
-
-if TYPE_CHECKING:
-    import neo4j
 
 _ROWS_AT_ONCE = 2_000
 """So few that their Python objects stay small even where each row holds long lists."""
@@ -22,21 +19,19 @@ _TEXT, _TIME = pa.large_string(), pa.timestamp("us")
 _TYPES = {type(None): pa.null(), str: _TEXT, int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
-def streamed(transaction: "neo4j.ManagedTransaction", query: str) -> pa.Table:
-    """Row by row. Cypher can pack rows only by holding the whole answer, or by running the query again and again."""
-    result = transaction.run(query)
-    # A record is a tuple, whose own iterator is many times faster than the driver's.
-    return as_table(result.keys(), map(tuple.__iter__, result))
-
-
 def as_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> pa.Table:
+    return of_columns(names, (list(zip(*batch, strict=True)) for batch in batched(rows, _ROWS_AT_ONCE)))
+
+
+def of_columns(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> pa.Table:
+    """Each batch has some rows' values for each column."""
     columns: list[list[pa.Array]] = [[] for _ in names]
-    for number, batch in enumerate(batched(rows, _ROWS_AT_ONCE)):
-        for name, chunks, values in zip(names, columns, zip(*batch, strict=True), strict=True):
+    for batch in batches:
+        for name, chunks, values in zip(names, columns, batch, strict=True):
             try:
                 chunks.append(_array(values))
             except _NotAValue:
-                row = number * _ROWS_AT_ONCE + list(map(_holds_entity, values)).index(True) + 1
+                row = sum(map(len, chunks)) + list(map(_holds_entity, values)).index(True) + 1
                 raise InputError(
                     f"row {row}: {name!r} holds a whole node, relationship, path or map. Return the properties "
                     "that are wanted, each in a column, as in RETURN c.id AS user, p.sku AS item"

@@ -45,6 +45,11 @@ class CypherStructure:
         return np.asarray(self._answers[places])
 
     def _ask(self, keys: Ints) -> Floats:
+        return np.concatenate(
+            self._store.fitter.parts("jaccard", len(keys), lambda rows: self._some(keys[rows]))
+        )
+
+    def _some(self, keys: Ints) -> Floats:
         signatures, ends = np.unique(np.concatenate((keys >> 32, keys & 0xFFFFFFFF)), return_inverse=True)
         ids = [self._items.ids[item] for item in self._examples[signatures].tolist()]
         a, b = ends.reshape(2, -1).tolist()

@@ -406,9 +406,19 @@ def test_popularity_and_repeats_are_sums_over_each_items_rows(seed):
     firsts, ends = rows.starts[rows.people], rows.starts[rows.people + 1]
     places = np.arange(len(firsts)) - firsts
     returning = rows.times - rows.times[firsts] > popularity._DAY
+    cycles = [
+        (item, (later - earlier) / popularity._DAY)
+        for person, item in set(zip(rows.people, rows.items, strict=True))
+        for earlier, later in pairwise(
+            rows.times[(rows.people == person) & (rows.items == item) & past.aimed]
+        )
+        if later - earlier > repeats.OCCASION_SECONDS
+    ]
+    usual = np.exp(np.mean([np.log(days) for _, days in cycles]))
     for item in range(COUNT):
         own = rows.items == item
         strengths, ages, takers = past.strengths[own], past.ages[own], set(rows.people[own & past.aimed])
+        gaps = np.log([days for each, days in cycles if each == item] + [usual])
         lately = np.array([strengths * np.exp(-ages / fade) for fade in popularity.FADES])
         expected = {
             "popularity": strengths.sum(),
@@ -424,6 +434,7 @@ def test_popularity_and_repeats_are_sums_over_each_items_rows(seed):
             "age": ages.sum() / (own.sum() + 1),
             "takers": len(takers),
             "repeats": past.aimed[own].sum() - len(takers),
+            "cycle": np.exp(gaps.mean()),
         }
         assert {name.removeprefix("ranker_"): values[item] for name, values in nodes.items()} == {
             name: pytest.approx(value, abs=1e-4) for name, value in expected.items()
@@ -462,21 +473,24 @@ def cosines(vectors):
     return vectors @ vectors.T
 
 
-def plain_tf_idf(bags):
-    """Unit vectors over the terms that two bags or more hold."""
+def plain_tf_idf(bags, faint=False):
+    """Unit vectors over the terms that two bags or more hold. `faint` shortens those that lose much by that."""
     holders = Counter(term for bag in bags for term in set(bag))
-    counts = np.array([[bag.count(term) for term in holders if holders[term] > 1] for bag in bags])
+    counts = np.array([[bag.count(term) for term in holders] for bag in bags])
     rarity = 1 + np.log((1 + len(bags)) / (1 + (counts > 0).sum(axis=0)))
-    return plain_unit((counts > 0) * (1 + np.log(np.maximum(counts, 1))) * rarity)
+    shared = plain_unit((counts > 0) * (1 + np.log(np.maximum(counts, 1))) * rarity)[
+        :, (counts > 0).sum(axis=0) > 1
+    ]
+    return plain_unit(shared) * np.linalg.norm(shared, axis=1, keepdims=True) ** (faint / 2)
 
 
-def plain_keywords(catalogue):
+def plain_keywords(catalogue, faint=False):
     def bag(title, text):
         named = (title or "").lower().replace(",", "").split()
         named = [*named, *pairwise(["the start", *named])]
         return named * content._TITLE_REPEATS + text.split() if text else named
 
-    return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts)))
+    return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts)), faint)
 
 
 @seeds
@@ -572,14 +586,14 @@ def test_similarity_multiplies_likeness_in_the_catalogue_by_shared_audience(seed
     audiences = plain_unit(plain_groups(past, past.rows.people).T)
     brothers = catalogue.edge_counts(a, b)[0][:, 1].reshape(COUNT, COUNT)
     parts = {
-        "text": cosines(plain_keywords(catalogue)),
+        "text": plain_keywords(catalogue, True) @ plain_keywords(catalogue, True).T,
         "audience": audiences @ audiences.T * others,
         "jaccard": catalogue.jaccard(a, b).reshape(COUNT, COUNT),
         "hierarchy": (brothers > 0) / np.log2(1 + np.maximum(brothers, 1)),
     }
     counts = np.bincount(past.rows.items, past.strengths, COUNT)
     shared = parts["audience"] / parts["audience"].max(axis=1, initial=1e-9)[:, None]
-    shared *= (counts / (counts + 2)) ** 0.25
+    shared *= similarity._BY_BUYERS * (counts / (counts + 2)) ** 0.25
     filed = np.array(
         [[len(x & y) ** 2 / (len(x) * len(y) or 1) for y in catalogue.above] for x in catalogue.above]
     )

@@ -174,3 +174,25 @@ def test_any_bytes_give_a_table_or_a_clear_error(saved, reader, pieces):
     except InputError:
         return
     assert len(found.table) <= found.tally.read
+
+
+def test_a_sale_price_wins_and_a_flag_stands_in_for_a_missing_count(tmp_path):
+    (path := tmp_path / "woo.csv").write_text(
+        "SKU,Name,In stock?,Stock,Sale price,Regular price\na,A,1,7,8,10\nb,B,1,,,10\nc,C,0,,0,10\n"
+    )
+    found = read_items(path, TableOptions()).table
+    assert found[["price", "stock"]].to_numpy().tolist() == [[8, 7], [10, 1], [10, 0]]
+
+
+def test_a_variant_is_described_by_the_first_row_of_its_handle(tmp_path):
+    (path := tmp_path / "shopify.csv").write_text(
+        "Handle,Title,Vendor,Product Category,Variant SKU,Variant Inventory Qty,Image Src\n"
+        "mug,Mug,Acme,Kitchen,M-1,3,1.jpg\nmug,,,,M-2,0,\nmug,,,,,,2.jpg\nhat,Hat,,,H-1,5,\n"
+    )
+    found = read_items(path, TableOptions())
+    assert found.table[["id", "title", "stock"]].to_numpy().tolist() == [
+        ["M-1", "Mug", 3],
+        ["M-2", "Mug", 0],
+        ["H-1", "Hat", 5],
+    ]
+    assert found.categories["id"].tolist() == found.attributes["id"].tolist() == ["M-1", "M-2"]

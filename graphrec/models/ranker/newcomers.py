@@ -15,10 +15,17 @@ _LENDERS = 3
 
 
 def welcomed(weights: Weights, content: Content) -> Weights:
-    """The weights with no NaN, which is what the store gives for an item that the build never saw."""
+    """The weights with no NaN, which is what the store gives for an item that the build never saw.
+
+    An item that it saw, but that nobody has bought, borrows only what is bought with those like it.
+    """
     new = np.isnan(weights.nodes["ranker_popularity"])
     nodes = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}
     weights = replace(weights, nodes=nodes | {"ranker_new": new.astype(np.float32)})
+    if "BOUGHT_WITH" in weights.edges and (unsold := (nodes["ranker_seen"] == 0) & ~new).any():
+        alike = weights.edges["SIMILAR_TO"]
+        loans = _loans(alike.where(unsold[alike.sources]), nodes["ranker_popularity"] > 0)
+        weights |= Weights(edges={"BOUGHT_WITH": _lent(weights.edges["BOUGHT_WITH"], loans)})
     if not new.any():
         return weights
     stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
