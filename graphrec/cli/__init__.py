@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (
     loading.load,
+    loading.drop_query,
     loading.build,
     asking.recommend,
     asking.similar,
