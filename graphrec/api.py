@@ -15,8 +15,8 @@ from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.ingest.loads import FilePath, Loads
 from graphrec.ingest.report import LoadReport
-from graphrec.recommend.question import Id, ListFilters, Repeats, one_of, several
-from graphrec.recommend.verbs import Questions, side
+from graphrec.recommend.question import Id, ListFilters, Repeats, moment, one_of, several
+from graphrec.recommend.verbs import Questions, Time, side
 from graphrec.store import ready
 from graphrec.store.connect import connect
 from graphrec.store.facts import Facts
@@ -213,12 +213,27 @@ class Graph(Loads, Questions):
         session: Id | None = None,
         item: Id | None = None,
         page: Id | None = None,
+        before: Time | None = None,
+        keep_days: int | None = None,
     ) -> "ForgetReport":
-        """Erase a user or a visitor (by client address) and all they did, or an order, session, item or page."""
-        from graphrec.ingest.forgetting import forget
+        """Erase a user or a visitor (by client address) and all they did, or an order, session, item or page.
+
+        Or erase all events `before` a time. `keep_days` erases the older ones now and at each load; 0 ends that.
+        """
+        from graphrec.ingest.forgetting import forget, forget_before, keep_for
         from graphrec.ingest.visitors import VisitorKey
 
-        kind, id = one_of(user=user, visitor=visitor, order=order, session=session, item=item, page=page)
+        ages = {
+            "before": None if before is None else "given",
+            "keep_days": None if keep_days is None else "given",
+        }
+        kind, id = one_of(
+            user=user, visitor=visitor, order=order, session=session, item=item, page=page, **ages
+        )
+        if kind in ages:
+            when = moment(before)
+            with self._write("forget old events") as store:
+                return forget_before(store, when) if keep_days is None else keep_for(store, keep_days)
         # An interrupted task stays on record, so its name holds too little of the id to tell whose it was.
         with self._write(f"forget {kind} #{hashlib.sha256(id.encode()).hexdigest()[:2]}") as store:
             if kind != "visitor":

@@ -25,7 +25,7 @@ def main(given: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("logs", nargs="+", help="access logs, compressed or not")
-    parser.add_argument("--site", help="the folder of the site's HTML")
+    parser.add_argument("--site", help="the folder of the site's HTML, or its sitemap")
     parser.add_argument("--host", help="the site's own host name")
     parser.add_argument("--log-format", dest="format", help="an Apache or nginx format string")
     parser.add_argument(

@@ -70,6 +70,16 @@ def test_a_visitor_with_an_endless_session_is_a_crawler(load):
         assert (report.added, report.reasons["crawler"], g.info()["pages"]) == (1, len(views), 1)
 
 
+def test_a_browser_that_is_too_fast_or_too_dull_or_named_is_a_robot(g, load):
+    load(g, [line(CROWD[0], -9000, "/earlier")])
+    lines = [line(CROWD[0], k // 10, f"/p/{k}") for k in range(500)]
+    lines += [line(CROWD[1], 60 * k, "/") for k in range(100)]
+    lines += [line(CROWD[2], 2 * k, f"/{k % 2}") for k in range(400)]
+    named = [line("192.0.2.9", 0, "/", agent="Mozilla/5.0 Our.Check (v1)")]
+    assert load(g, lines + named, robots="our.check (").reasons == {"crawler": 601}
+    assert (load(g, named).added, g.info()["views"], g.info()["pages"]) == (0, 400, 2)
+
+
 def test_a_file_that_is_not_a_log_stores_nothing(g, load):
     with pytest.raises(graphrec.InputError, match=r"(?s)user,item,rating.*format"):
         load(g, ["user,item,rating\n", "1,2,3\n"])
@@ -109,7 +119,7 @@ def test_private_pages_are_in_no_answer(g, load, model):
     lists = [g.recommend(session=visit, n=99, repeats=True) for visit in ([], ["/"], ["/", "/secret-few/x"])]
     lists += [g.similar(page=page, n=99) for page in ("/docs/a", "/secret-admin/x")]
     lists.append(g.recommend(session=["/"], allow=["/secret-account"]))
-    assert sorted(ids(lists[0])) == public
+    assert sorted(ids(lists[0])) == public[1:]
     assert "secret" not in repr(lists) + repr(
         rows(g, "next_pages", page="/docs/b") + rows(g, "similar_pages", page="/")
     )

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import graphrec
 from graphrec import limits, sample
 
-NO_RULES = {"where": [], "deny": [], "per_category": None, "boost": {}}
+NO_RULES = {"where": [], "deny": [], "per_category": None, "boost": {}, "pages": {}}
 OPERATORS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 

@@ -8,7 +8,7 @@ WHERE NOT EXISTS { MATCH (category)<--() }
 RETURN 'Category' AS label, category.id AS id
 UNION ALL
 MATCH (page:GraphrecPage)
-WHERE page.listed IS NULL
+WHERE page.listed IS NULL AND page.moved_to IS NULL
   AND NOT EXISTS { MATCH (page)<-[:VISITED]-() }
   AND NOT EXISTS { MATCH (page)<-[:LINKS_TO]-() }
 RETURN 'Page' AS label, page.id AS id

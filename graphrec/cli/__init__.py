@@ -26,6 +26,7 @@ for command in (
     asking.similar,
     asking.trending,
     asking.audience,
+    asking.export_pages,
     asking.predict,
     ruling.rules,
     hosting.publish,

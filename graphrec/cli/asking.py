@@ -206,6 +206,29 @@ def _show(results: graphrec.Recommendations, form: Format) -> None:
         )
 
 
+def export_pages(
+    folder: Annotated[
+        Path, Argument(help="A folder of its own, such as public/related.", show_default=False)
+    ],
+    n: Length = 5,
+    host: Annotated[str | None, text(help="The site, if not the main one.")] = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add the reasons, which tell of your traffic.")
+    ] = False,
+    category: Category = None,
+    deny: Deny = None,
+    where: Where = None,
+    per_category: PerCategory = None,
+    db: Db = DEFAULT_DB,
+    timeout: Timeout = 60,
+) -> None:
+    """Write what to read after each page as a small JSON file, for a static site."""
+    filters = given(category=category, deny=deny, where=where, per_category=per_category)
+    with graphrec.open(db, read_only=True, timeout=timeout) as graph:
+        count = graph.export_pages(folder, n, host=host, reasons=reasons, **filters)
+    print(f"Wrote the lists of {count:,} pages to {folder}.", file=sys.stderr)
+
+
 def predict(
     ids: Annotated[list[str] | None, Argument(metavar="[USER ITEM]", show_default=False)] = None,
     user: User = None,

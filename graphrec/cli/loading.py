@@ -35,7 +35,7 @@ _TABLES, _ITEMS, _LOGS, _QUERIES = "Tables", "Items and pages", "Logs", "Queries
 def load(
     kind: Kind,
     paths: Annotated[
-        list[str] | None, Argument(help="Files; for a site, its folder.", show_default=False)
+        list[str] | None, Argument(help="Files; for a site, its folder or sitemap.", show_default=False)
     ] = None,
     query: Annotated[
         str | None, text(help="Cypher that returns the table, or @FILE that holds it.", panel=_QUERIES)
@@ -46,7 +46,7 @@ def load(
     ] = None,
     allow_shrink: Annotated[
         bool | None,
-        text("--allow-shrink", help="Accept no rows, or under a tenth of the last.", panel=_QUERIES),
+        text("--allow-shrink", help="Accept a query or a site that has lost most rows.", panel=_QUERIES),
     ] = None,
     columns: Annotated[
         list[str] | None, text(help="Name a column, or give its number.", panel=_TABLES, metavar="ROLE=NAME")
@@ -80,7 +80,15 @@ def load(
     hierarchy: Annotated[str | None, text(help="A table of category and parent.", panel=_ITEMS)] = None,
     log_format: Annotated[str | None, text(help="An Apache or nginx format string.", panel=_LOGS)] = None,
     proxy: Annotated[bool | None, text(help="Whether clients are in X-Forwarded-For.", panel=_LOGS)] = None,
-    host: Annotated[str | None, text(help="The site's own host name.", panel=_LOGS)] = None,
+    proxies: Annotated[
+        int | None, text(help="How many public ones, such as a CDN and a balancer.", panel=_LOGS)
+    ] = None,
+    robot: Annotated[
+        list[str] | None, text(help="Part of a robot's user agent. Repeatable.", panel=_LOGS)
+    ] = None,
+    host: Annotated[
+        str | None, text(help="The site's own host name, and a folder's path there.", panel=_LOGS)
+    ] = None,
     keep_query: Annotated[
         list[str] | None, text(help="A query key that tells pages apart.", panel=_LOGS)
     ] = None,
@@ -106,18 +114,23 @@ def load(
         **given(skip_bad_rows=skip_bad_rows, unrated=unrated, existing=existing, hierarchy=hierarchy),
         **given(categories=_split(categories), attributes=_split(attributes)),
         **given(
-            format=log_format, proxy=proxy, host=host, keep_query=_split(keep_query), drop_query=drop_query
+            format=log_format,
+            proxy=proxies or proxy,
+            robots=robot,
+            host=host,
+            keep_query=_split(keep_query),
+            drop_query=drop_query,
         ),
         **given(exclude=exclude, session_gap=session_gap, split_below=split_below),
         **given(query=query and _cypher(query), name=name, allow_shrink=allow_shrink),
     ) | {key: mark or None for key, mark in given(separator=separator, path_separator=path_separator).items()}
-    if kind == "site" and options.keys() - {"host"}:
-        raise InputError("A site takes no option for reading but --host.")
+    if kind == "site" and options.keys() - {"host", "allow_shrink"}:
+        raise InputError("A site takes no option for reading but --host and --allow-shrink.")
     if kind in ("logs", "site") and (query is not None or not paths):
         raise InputError(
             f"Name the {'files' if kind == 'logs' else 'folder'} to load. Only a table can come from a query."
         )
-    sources: list[Any] = [paths] if kind == "logs" or not paths else paths
+    sources: list[Any] = [paths] if kind in ("logs", "site") or not paths else paths
     # A query needs data that is there already, so a file that does not exist is a mistake.
     with (
         _opened(db, timeout, dry_run)

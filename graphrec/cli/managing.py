@@ -18,7 +18,13 @@ Folder = Annotated[Path, Argument(show_default=False)]
 def info(db: Db = DEFAULT_DB, timeout: Timeout = 60, form: As = Format.table) -> None:
     """Show what the graph holds, which models are built, and how stale they are."""
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
-        show_record(graph.info(), form)
+        about = graph.info()
+    if form is Format.table:
+        about["page_states"] = {
+            state: {why: "  ".join([f"{own['count']:,}", *own["examples"]]) for why, own in reasons.items()}
+            for state, reasons in about["page_states"].items()
+        }
+    show_record(about, form)
 
 
 def forget(
@@ -28,13 +34,26 @@ def forget(
     session: Annotated[str | None, text(help="A session's id.")] = None,
     item: Item = None,
     page: Page = None,
+    before: Annotated[str | None, text(help="Erase all events before this date.")] = None,
+    keep_days: Annotated[
+        int | None, text(help="Erase older events, now and at each load. 0 ends that.")
+    ] = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
-    """Erase a user or a visitor with all that they did, or an order, a session, an item or a page."""
+    """Erase a user or a visitor with all that they did, or an order, a session, an item, a page or old events."""
     with graphrec.open(db, create=False, timeout=timeout) as graph:
-        report = graph.forget(user, visitor=visitor, order=order, session=session, item=item, page=page)
+        report = graph.forget(
+            user,
+            visitor=visitor,
+            order=order,
+            session=session,
+            item=item,
+            page=page,
+            before=before,
+            keep_days=keep_days,
+        )
     if form is Format.table:
         print(report)
     else:

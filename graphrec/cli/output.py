@@ -63,7 +63,9 @@ def _print_json(result: Any) -> None:
 
 
 def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
-    kept = [k for k, name in enumerate(columns) if name != "title" or any(row[k] for row in rows)]
+    kept = [
+        k for k, name in enumerate(columns) if name not in ("title", "url") or any(row[k] for row in rows)
+    ]
     fitted = sys.stdout.isatty() and len(rows) <= _FITTED_ROWS
     cells = [[_shown(row[k], "\n" if fitted else " | ") for k in kept] for row in (columns, *rows)]
     numeric = [all(isinstance(row[k], int | float) for row in rows) for k in kept]

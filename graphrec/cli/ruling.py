@@ -28,15 +28,25 @@ def rules(
             metavar="CONDITION:FACTOR",
         ),
     ] = None,
+    page: Annotated[
+        list[str] | None,
+        text(
+            help="Make pages recommended, evidence or private, as in '/about$=evidence'. Repeatable.",
+            metavar="PATTERN=STATE",
+        ),
+    ] = None,
     clear: Annotated[bool, Option("--clear", help="Remove every rule that is not given here.")] = False,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
     form: As = Format.table,
 ) -> None:
     """Store rules that bind every list, or show them. Each kind that is given replaces the stored; '' removes them."""
-    changes: dict[str, Any] = dict.fromkeys(("where", "deny", "per_category", "boost")) if clear else {}
+    changes: dict[str, Any] = (
+        dict.fromkeys(("where", "deny", "per_category", "boost", "pages")) if clear else {}
+    )
     changes |= {kind: list(filter(None, typed)) for kind, typed in given(where=where, deny=deny).items()}
     changes |= given(per_category=per_category, boost=boost and dict(map(_boost, filter(None, boost))))
+    changes |= given(pages=page and dict(each.rpartition("=")[::2] for each in page if each))
     with graphrec.open(db, read_only=not changes, create=False, timeout=timeout) as graph:
         stored = graph.rules(**changes)
     if form is Format.json:
@@ -44,6 +54,7 @@ def rules(
     rows = [(kind, each) for kind in ("where", "deny") for each in stored[kind]]
     rows += [("per_category", str(stored["per_category"]))] * bool(stored["per_category"])
     rows += [("boost", f"{condition}:{factor:g}") for condition, factor in stored["boost"].items()]
+    rows += [("page", f"{pattern}={state}") for pattern, state in stored["pages"].items()]
     if rows or form is Format.csv:
         return show(("rule", "value"), rows, form)
     print("No rule is in force.")

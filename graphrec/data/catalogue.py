@@ -94,6 +94,33 @@ class Catalogue(Ids, ABC):
     def __init__(self, label: str, ids: Iterable[str], titles: list[str | None]) -> None:
         super().__init__(ids)
         self.label, self.titles = label, titles
+        self.urls: list[str | None] = [None] * len(self)
+        self.offered = np.ones(len(self), bool)
+        """False for the pages that are only evidence."""
+        self.aliases: dict[str, str] = {}
+        """Earlier and other ids of entries."""
+        self.editions: dict[str, list[str | None]] = {}
+        """Each page's `host` and `language`. A list keeps to one of each, and None goes with any."""
+
+    @cached_property
+    def edition_codes(self) -> dict[str, Ints]:
+        """The `editions` that differ within the catalogue, as numbers, with -1 for None."""
+        known = {name: Ids({each for each in own if each is not None}) for name, own in self.editions.items()}
+        return {name: values.of(self.editions[name]) for name, values in known.items() if len(values) > 1}
+
+    @cached_property
+    def by_any_id(self) -> Ids:
+        """Finds an entry's place by an alias too."""
+        if not self.aliases:
+            return self
+        known = Ids(self.ids)
+        known.place |= {alias: self.place[id] for alias, id in self.aliases.items()}
+        return known
+
+    def may_follow(self, a: Ints, b: Ints) -> Mask:
+        """Whether each entry `b[k]` can be in a list for `a[k]`."""
+        same = ((own[a] == own[b]) | (np.minimum(own[a], own[b]) < 0) for own in self.edition_codes.values())
+        return np.asarray(np.all([self.offered[b], *same], axis=0))
 
     @property
     @abstractmethod

@@ -105,6 +105,13 @@ def _canonical_path(path: str) -> str:
     return "/" + "/".join(segments)
 
 
+def spelling(url: str, id: str) -> str:
+    """The id with the final slash or the index file that this URL of it has. A server may answer only one of them."""
+    last = url.partition("#")[0].partition("?")[0].rpartition("/")[2]
+    path, mark, query = id.partition("?")
+    return path.removesuffix("/") + f"/{last}" + mark + query if not last or _INDEX.fullmatch(last) else id
+
+
 def link_id(href: str, base_id: str, rules: UrlRules) -> str | None:
     """The page that a link leads to, or None if it leaves the known hosts or is not HTTP.
 
@@ -122,6 +129,18 @@ def link_id(href: str, base_id: str, rules: UrlRules) -> str | None:
     path = base.partition("#")[0].partition("?")[0]
     start = {"/": "", "?": path, "#": base, "": base}.get(href[:1], path.rpartition("/")[0] + "/")
     return prefix + path_id(start + href, rules)
+
+
+def host_and_path(id: str) -> tuple[str, str]:
+    """The host is empty for the main one."""
+    found = _AUTHORITY.match(id)
+    return (found[1], id[found.end() :]) if found else ("", id)
+
+
+def site_of(id: str, roots: Iterable[str]) -> str | None:
+    """The longest of these starts of ids that the page is under. The main host's is empty."""
+    under = (root for root in roots if f"{id}/".startswith(f"{root}/") and (root or not id.startswith("//")))
+    return max(under, key=len, default=None)
 
 
 def url_path(id: str) -> tuple[str, ...]:

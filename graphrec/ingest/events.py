@@ -8,10 +8,11 @@ from graphrec.errors import InputError
 from graphrec.ingest.entries import add_titles
 from graphrec.ingest.listings import add_listed_pages
 from graphrec.ingest.origins import Origin
-from graphrec.ingest.pages import canonical, keep_rules, url_rules
+from graphrec.ingest.pages import canonical, keep_rules, spellings, url_rules
 from graphrec.ingest.report import LoadReport
+from graphrec.ingest.retention import TOO_OLD, oldest_kept
 from graphrec.ingest.sessions import SessionEvents, in_sessions
-from graphrec.ingest.stored import as_edges, note_latest
+from graphrec.ingest.stored import add_absent, as_edges, note_latest
 from graphrec.ingest.users import UserEvents
 from graphrec.readers.clean import Events
 from graphrec.readers.entries import merged
@@ -26,10 +27,11 @@ def load_events(
 ) -> LoadReport:
     if existing not in ("error", "append", "replace"):
         raise InputError(f"existing is error, append or replace, not {existing!r}.")
-    table, side, rules = events.table, events.side, url_rules(store)
+    old = events.table["time"] < oldest_kept(store)
+    table, side, rules = events.table[~old] if old.any() else events.table, events.side, url_rules(store)
     if side == "Page":
         pages, rules = canonical(table["id"], rules)
-        table = table.assign(id=pages)
+        table = table.assign(id=pages, url=spellings(table["id"], pages))
     elif not item_is_named and table["session"].notna().any():
         _refuse_stored_pages(store, table["id"], events.tally.columns.get("item", "item"))
     edges = in_sessions(store, as_edges(table.rename(columns={"id": "target"})), origin)
@@ -41,6 +43,7 @@ def load_events(
         if side == "Page":
             keep_rules(store, rules)
             add_listed_pages(store, table["id"].unique().tolist(), origin)
+            add_absent(store, side, "url", merged(table[["id", "url"]].dropna()))
         note_latest(store, side, table["time"])
         own.write()
         held.write()
@@ -50,7 +53,10 @@ def load_events(
     added, updated = own.added + held.added, own.updated + held.updated
     origin.removed, origin.yielded = own.removed + held.removed, own.held + held.held + added < len(table)
     counts = added, updated, len(table) - added - updated - own.superseded
-    skipped = {"a later or higher rating of the same item by the same user wins": own.superseded}
+    skipped = {
+        "a later or higher rating of the same item by the same user wins": own.superseded,
+        TOO_OLD: int(old.sum()),
+    }
     kinds = table["event"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     return replace(
         LoadReport.of(what, events.tally, counts, dry_run, skipped),

@@ -1,8 +1,10 @@
-"""Erases a person, an order, a session, an item or a page."""
+"""Erases a person, an order, a session, an item or a page, or all that is old."""
 
 from dataclasses import dataclass
 
+from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
+from graphrec.ingest.retention import apply_retention, erase_before
 from graphrec.ingest.stored import stored_edges
 from graphrec.store.builds import current_builds
 from graphrec.store.connection import query
@@ -10,6 +12,8 @@ from graphrec.store.erasing import erase, erase_unused
 from graphrec.store.published import withdraw
 from graphrec.store.schema import RATED, STARTED, USER_EVENTS, VISITED
 from graphrec.store.store import Store
+
+_LONGEST_DAYS = 36_500
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,9 @@ class ForgetReport:
 def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
     """`kind` is what the caller calls the nodes."""
     stored = store.nodes(label, ids=ids)["id"].to_pylist()
-    failed = store.nodes("Missing", ids=ids)["id"].to_pylist() if label == "Page" else []
+    failures = store.nodes("Missing", ["moved_to"]).to_pylist() if label == "Page" else []
+    rules = UrlRules(**store.state.urls)
+    failed = [each["id"] for each in failures if page_id(each["id"], rules) in ids or each["moved_to"] in ids]
     published = _unpublished(store, label, ids)
     if not stored and not failed and not published and not store.resuming:
         raise InputError(f"No such {kind} is stored, so nothing was erased.")
@@ -47,7 +53,27 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
     kept += erase(store, label, stored)
     erase_unused(store)
     store.connection.scrub()
+    return ForgetReport(erased, _remains(store, kind, label, kept))
 
+
+def forget_before(store: Store, before: float) -> ForgetReport:
+    return ForgetReport(dict(erase_before(store, before)), _remains(store, "data", "", 0))
+
+
+def keep_for(store: Store, days: int) -> ForgetReport:
+    """Store the period, or with 0 remove it, and apply it."""
+    if isinstance(days, bool) or not isinstance(days, int) or not 0 <= days <= _LONGEST_DAYS:
+        raise InputError(
+            f"keep_days is a whole number of days up to {_LONGEST_DAYS:,}, or 0 to keep everything."
+        )
+    store.update(retention={"days": days} if days else {})
+    if not days:
+        return ForgetReport({"events": 0}, ("Loads now keep everything.",))
+    told = f"Each load now erases what is older than {days:,} days.", *_remains(store, "data", "", 0)
+    return ForgetReport(dict(apply_retention(store)), told)
+
+
+def _remains(store: Store, kind: str, label: str, kept: int) -> tuple[str, ...]:
     remains = []
     if current_builds(store):
         remains.append(
@@ -67,7 +93,7 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
         remains.append(
             "Neo4j keeps deleted values in its store and log files until it reuses or prunes them."
         )
-    return ForgetReport(erased, (*remains, "Earlier backups and source files are unchanged."))
+    return *remains, "Earlier backups and source files are unchanged."
 
 
 def _unpublished(store: Store, label: str, ids: list[str]) -> int:

@@ -12,7 +12,7 @@ from graphrec.ingest.origins import Origin, as_bits, as_property
 from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import set_properties
 from graphrec.readers.clean import Entries, Tally
-from graphrec.store.schema import FILES, NODES
+from graphrec.store.schema import FILES, NODES, SITE
 from graphrec.store.store import Store
 
 _ATTRIBUTE = "attribute:"
@@ -28,21 +28,24 @@ def load_listed(store: Store, label: str, entries: Entries, origin: Origin, dry_
     """Load entries as this origin's. What a query said about those that it no longer returns is cleared."""
     given = entries.table["id"]
     nodes = store.nodes(label, ["origins", "listed"], None if origin.known else given.tolist()).to_pandas()
-    ids, before = nodes["id"], as_bits(nodes["origins"])
-    if label == "Page":
-        before = np.where(nodes["listed"].isna() & nodes["origins"].isna(), 0, before)
+    ids, before = nodes["id"], page_origins(nodes) if label == "Page" else as_bits(nodes["origins"])
     returned = ids.isin(given).to_numpy()
     after = origin.renewed(before, returned)
     # The bit is set first and cleared last, so that an interruption leaves no value that its query would miss.
     gained, lost = after > before, after < before
     if not dry_run:
         origin.begin()
-        _set_origins(store, label, ids[gained], after[gained])
+        set_origins(store, label, ids[gained], after[gained])
         _clear_parts(store, label, ids, before, returned, parts_of(entries), origin)
     report = load_entries(store, label, entries, dry_run, origin.stored)
     if not dry_run:
-        _set_origins(store, label, ids[lost], after[lost])
+        set_origins(store, label, ids[lost], after[lost])
     return replace(report, removed=int(lost.sum()))
+
+
+def page_origins(pages: pd.DataFrame) -> Ints:
+    """0 for a page that is known from logs alone."""
+    return np.where(pages["listed"].isna() & pages["origins"].isna(), 0, as_bits(pages["origins"]))
 
 
 def add_listed_pages(store: Store, ids: list[str], origin: Origin) -> None:
@@ -51,7 +54,7 @@ def add_listed_pages(store: Store, ids: list[str], origin: Origin) -> None:
     load_listed(store, "Page", Entries(table, Tally(len(ids))), origin, dry_run=False)
 
 
-def _set_origins(store: Store, label: str, ids: pd.Series, origins: Ints) -> None:
+def set_origins(store: Store, label: str, ids: pd.Series, origins: Ints) -> None:
     columns = {"origins": as_property(origins)}
     if label == "Page":
         listed = origins != 0
@@ -64,7 +67,7 @@ def _clear_parts(
     store: Store, label: str, ids: pd.Series, origins: Ints, returned: Mask, parts: list[str], origin: Origin
 ) -> None:
     """A value stays while another query gives that part of the entry, or a file lists it and so may have."""
-    givers: dict[str, int] = defaultdict(lambda: FILES)
+    givers: dict[str, int] = defaultdict(lambda: FILES | SITE)
     for query in store.state.queries:
         for part in query["parts"]:
             givers[part] |= query["bit"]

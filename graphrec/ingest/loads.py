@@ -4,18 +4,23 @@ Each reads and checks all of its input before it writes. Readers are imported on
 pandas with them and a query needs none of it.
 """
 
+import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphrec.errors import InputError
 from graphrec.ingest.report import LoadReport
+from graphrec.ingest.retention import TOO_OLD, apply_retention
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import TableOptions
 from graphrec.recommend.question import several
 from graphrec.store.handle import Handle
+from graphrec.store.privacy import amended
+from graphrec.store.store import Store
 
 if TYPE_CHECKING:
     from graphrec.ingest.tables import TableLoad
@@ -86,34 +91,53 @@ class Loads(Handle):
         host: str | None = None,
         keep_query: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
+        robots: str | Sequence[str] = (),
         session_gap: float = 1800,
         split_below: float = 0,
         dry_run: bool = False,
         **options: Any,
     ) -> LoadReport:
-        """Load raw access logs as sessions. The graph remembers `host`, `keep_query` and `exclude`.
+        """Load raw access logs as sessions. The graph remembers `host`, `keep_query`, `exclude` and `robots`.
 
         A session ends after `session_gap` idle seconds, or where a page is less similar to the one before
         than `split_below`.
         """
-        from graphrec.ingest.logs import load_logs
+        from graphrec.ingest.logs import LogSettings, load_logs
         from graphrec.ingest.pages import url_rules
         from graphrec.readers.logs import read_logs
 
         files = several(paths, "paths")
-        with self._write(_task("logs", *files), dry_run) as store:
+        with self._loading(_task("logs", *files), dry_run) as store:
             rules = url_rules(store, host, tuple(several(keep_query, "keep_query")))
-            log = read_logs(files, rules, named(LogOptions, options))
-            return load_logs(store, log, session_gap, split_below, several(exclude, "exclude"), dry_run)
+            agents = amended(
+                store.state.robots, several(robots, "robots"), "robots takes parts of user agents."
+            )
+            settings = LogSettings(session_gap, split_below, several(exclude, "exclude"), host, agents)
+            return load_logs(
+                store, read_logs(files, rules, named(LogOptions, options), host, agents), settings, dry_run
+            )
 
-    def load_site(self, folder: FilePath, *, host: str | None = None, dry_run: bool = False) -> LoadReport:
-        """Load a folder of HTML: each page's title, main text and links."""
-        from graphrec.ingest.pages import load_site, url_rules
+    def load_site(
+        self,
+        folder: FilePath | Iterable[FilePath],
+        *,
+        host: str | None = None,
+        allow_shrink: bool = False,
+        dry_run: bool = False,
+    ) -> LoadReport:
+        """Load a site's folder of HTML, or its sitemap, in place of the pages that the site had.
+
+        `host` names the site, and may go on with a path, as in "example.com/docs". Losing most of the site's pages
+        takes `allow_shrink`.
+        """
+        from graphrec.ingest.pages import url_rules
+        from graphrec.ingest.sites import load_site
         from graphrec.readers.site import read_site
 
-        with self._write(_task("site", folder), dry_run) as store:
+        sources = several(folder, "folder")
+        with self._loading(_task("site", *sources), dry_run) as store:
             rules = url_rules(store, host)
-            return load_site(store, read_site(folder, rules), rules, dry_run)
+            return load_site(store, read_site(sources, rules, host), rules, host, allow_shrink, dry_run)
 
     def load_pages(
         self,
@@ -169,8 +193,16 @@ class Loads(Handle):
         with self._write() as store:
             if not store.state.queries:
                 return {}
-        with self._write("sync", dry_run) as store:
+        with self._loading("sync", dry_run) as store:
             return reload(store, allow_shrink, dry_run)
+
+    @contextmanager
+    def _loading(self, task: str, dry_run: bool) -> Iterator[Store]:
+        """The writers' turn, which ends by erasing what is now too old to keep."""
+        with self._write(task, dry_run) as store:
+            yield store
+            if not dry_run and (count := apply_retention(store)["events"]):
+                logging.getLogger("graphrec").info("Erased %s events that are %s.", f"{count:,}", TOO_OLD)
 
     def _load(
         self,
@@ -193,7 +225,7 @@ class Loads(Handle):
                     "name and allow_shrink (--name, --allow-shrink) go with a query, not with a table."
                 )
             rows = load.read(source)
-            with self._write(_task(load.kind, source), dry_run) as store:
+            with self._loading(_task(load.kind, source), dry_run) as store:
                 report = load.store(store, rows, Origin(), dry_run)
                 if queries.has_catalogue(store) and not dry_run:
                     mark_withdrawn(store, catalogued=True)
@@ -203,7 +235,7 @@ class Loads(Handle):
         with self._write() as store:
             chosen = queries.chosen(store, load, query, name)
             rows = queries.read(store, chosen, allow_shrink)
-        with self._write(queries.task(chosen.name), dry_run) as store:
+        with self._loading(queries.task(chosen.name), dry_run) as store:
             # Another writer may have changed the remembered queries while this one was read.
             return queries.load_query(
                 store, queries.chosen(store, load, query, name), rows, allow_shrink, dry_run

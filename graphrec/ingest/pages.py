@@ -1,10 +1,11 @@
-"""Gives pages their canonical ids, and stores a table or a folder of them."""
+"""Gives pages their canonical ids, and stores a table of them."""
 
 from dataclasses import asdict, replace
 
+import numpy as np
 import pandas as pd
 
-from graphrec.data.urls import UrlRules, host_name, link_id, page_id
+from graphrec.data.urls import UrlRules, host_name, link_id, page_id, spelling
 from graphrec.errors import InputError
 from graphrec.ingest.listings import load_listed
 from graphrec.ingest.origins import Origin
@@ -23,9 +24,19 @@ def url_rules(store: Store, host: str | None = None, keep_query: tuple[str, ...]
     return replace(rules, keep_query=(*rules.keep_query, *keep_query))
 
 
-def keep_rules(store: Store, rules: UrlRules) -> None:
-    if rules != UrlRules(**store.state.urls):
-        store.update(urls=asdict(rules))
+def keep_rules(store: Store, rules: UrlRules, host: str | None = None) -> None:
+    """`host` is one that the owner has named."""
+    hosts = sorted({*store.state.hosts, host_name(host or "")} - {""})
+    if rules != UrlRules(**store.state.urls) or hosts != store.state.hosts:
+        store.update(urls=asdict(rules), hosts=hosts, changes=store.advanced({"exclude"}))
+
+
+def spellings(typed: pd.Series, ids: pd.Series) -> pd.Series:
+    """Each URL as its server knows it, where that is not just its id."""
+    codes, distinct = pd.factorize(typed)
+    own = ids.iloc[np.unique(codes, return_index=True)[1]].tolist()
+    urls = [spelling(url, id) if id[0] == "/" else id for url, id in zip(distinct.tolist(), own, strict=True)]
+    return pd.Series(pd.array(urls, "str")[codes], typed.index).mask(lambda urls: urls == ids)
 
 
 def canonical(urls: pd.Series, rules: UrlRules) -> tuple[pd.Series, UrlRules]:
@@ -42,7 +53,8 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, 
     typed = entries.table["id"]
     ids, rules = canonical(typed, rules)
     id_of = dict(zip(typed, ids, strict=True))
-    table = merged(entries.table.assign(id=ids))
+    urls = spellings(typed, ids)
+    table = merged(entries.table.assign(id=ids, **({"url": urls} if urls.notna().any() else {})))
     categories, links = entries.categories, entries.links
     if categories is not None:
         categories = categories.assign(id=categories["id"].map(id_of))
@@ -64,14 +76,3 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, 
     return load_listed(
         store, "Page", replace(entries, table=table, categories=categories, links=links), origin, dry_run
     )
-
-
-def load_site(store: Store, entries: Entries, rules: UrlRules, dry_run: bool) -> LoadReport:
-    """A link that leads to no file and no stored page is broken, and is left out."""
-    if (links := entries.links) is not None:
-        others = sorted(set(links["target"]) - set(entries.table["id"]))
-        broken = set(others) - set(store.nodes("Page", ids=others)["id"].to_pylist())
-        entries = replace(entries, links=links[~links["target"].isin(broken)])
-    if not dry_run:
-        keep_rules(store, rules)
-    return load_listed(store, "Page", entries, Origin(), dry_run)

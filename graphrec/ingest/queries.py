@@ -17,8 +17,8 @@ from graphrec.readers.answers import Answer
 from graphrec.readers.clean import Entries, Events, Tally
 from graphrec.readers.events import no_events
 from graphrec.readers.options import option
-from graphrec.store.erasing import erase, erase_unused
-from graphrec.store.schema import SESSION_EVENTS, STARTED, USER_EVENTS, Relation, marked
+from graphrec.store.erasing import erase_unless, erase_unused
+from graphrec.store.schema import SESSION_EVENTS, STARTED, USER_EVENTS
 from graphrec.store.store import Store
 
 type Rows = Events | Entries
@@ -225,9 +225,9 @@ def _tidied(store: Store, reports: dict[str, LoadReport], known: bool) -> dict[s
 
 def _remove_unused(store: Store) -> None:
     events = [*USER_EVENTS.values(), *SESSION_EVENTS.values()]
-    _erase_unless(store, "Session", "true", events)
-    _erase_unless(store, "User", "a.visitor IS NULL", [*events, STARTED])
-    _erase_unless(store, "Item", "a.origins = 0", events)
+    erase_unless(store, "Session", "true", events)
+    erase_unless(store, "User", "a.visitor IS NULL", [*events, STARTED])
+    erase_unless(store, "Item", "a.origins = 0", events)
     erase_unused(store)
     latest = {}
     for side in store.state.latest:
@@ -238,12 +238,3 @@ def _remove_unused(store: Store) -> None:
         if found := [time for time in times if time is not None]:
             latest[side] = max(found)
     store.update(latest=latest)
-
-
-def _erase_unless(store: Store, label: str, where: str, relations: list[Relation]) -> None:
-    """Erase the nodes that have none of these edges."""
-    ways = [way for relation in relations for way in relation.seen_from(label)]
-    arrows = dict.fromkeys(f"<-[:{way.type}]-" if way.backwards else f"-[:{way.type}]->" for way in ways)
-    bare = "".join(f" AND NOT EXISTS {{ MATCH (a){arrow}() }}" for arrow in arrows)
-    found = store.connection.rows(f"MATCH (a:{marked(label)}) WHERE {where}{bare} RETURN a.id AS id", {})
-    erase(store, label, [row["id"] for row in found])

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from graphrec.store.standing import told
 
 if TYPE_CHECKING:
     from graphrec.readers.clean import Tally
@@ -36,7 +38,9 @@ class LoadReport:
     query: str | None = None
     """The name of the query that gave the rows."""
     removed: int = 0
-    """Stored rows that the query no longer returns."""
+    """Stored rows that the query no longer returns, or pages that the site no longer has."""
+    pages: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    """The states of the pages in a log or a site, by reason, each with a `count` and `examples`."""
 
     @classmethod
     def of(
@@ -58,7 +62,7 @@ class LoadReport:
 
     def __str__(self) -> str:
         counts = {name: getattr(self, name) for name in ("read", "added", "updated", "unchanged", "skipped")}
-        counts |= {"removed": self.removed} if self.query else {}
+        counts |= {"removed": self.removed} if self.query or self.removed else {}
         title = f"{self.what} from the query {self.query!r}" if self.query else self.what
         lines = [f"{title}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())]
         about = {
@@ -69,5 +73,5 @@ class LoadReport:
         }
         lines += [f"  {label}: {', '.join(parts)}" for label, parts in about.items() if parts]
         lines += [f"  skipped {count:,}: {reason}" for reason, count in self.reasons.items()]
-        lines += [f"  {example}" for example in (*self.examples, *self.notes)]
+        lines += [f"  {example}" for example in (*self.examples, *told(self.pages), *self.notes)]
         return "\n".join(lines + ["  This was a dry run: nothing was written."] * self.dry_run)

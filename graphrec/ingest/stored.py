@@ -40,6 +40,22 @@ def set_properties(store: Store, label: str, ids: list[str], columns: Mapping[st
         store.connection.write([setting(label, ids[rows], listed(columns, rows))])
 
 
+def add_absent(store: Store, label: str, name: str, table: pd.DataFrame) -> None:
+    """Give each `id` its value of this property, if it has none."""
+    stored = store.nodes(label, [name], table["id"].tolist()).to_pylist()
+    table = table[table["id"].isin([node["id"] for node in stored if node[name] is None])]
+    set_properties(store, label, table["id"].tolist(), {name: table[name].to_numpy(object)})
+
+
+def set_later(store: Store, label: str, clock: str, table: pd.DataFrame) -> None:
+    """Give each stored `id` the values of its row, unless its `clock` is already as late."""
+    stored = store.nodes(label, [clock], table["id"].tolist()).to_pydict()
+    before = table["id"].map(dict(zip(stored["id"], stored[clock], strict=True))).astype("float64")
+    table = table[table["id"].isin(stored["id"]) & ~(before >= table[clock])]
+    columns = {str(name): table[name].to_numpy(object) for name in table.columns.drop("id")}
+    set_properties(store, label, table["id"].tolist(), columns)
+
+
 def beyond(new: pd.DataFrame, stored: pd.DataFrame, keys: list[str]) -> Mask:
     """The new rows that are left once each stored row has cancelled one with the same keys."""
     if stored.empty or new.empty:

@@ -10,6 +10,7 @@ from pathlib import Path
 from platformdirs import user_config_path
 
 from graphrec.errors import InputError
+from graphrec.readers.clients import network
 from graphrec.store.store import Store
 
 
@@ -41,6 +42,11 @@ class VisitorKey:
     def address(self, client: str) -> str:
         """The hash of a client's address alone, without its browser."""
         return self.hash("\0address" + client.partition(" ")[0].lower())
+
+    def network(self, client: str) -> str | None:
+        """The hash of its network, where that is wider than its address."""
+        prefix = network(client.partition(" ")[0])
+        return prefix and self.hash("\0network" + prefix)
 
 
 def _make(path: Path) -> None:

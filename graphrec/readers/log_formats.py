@@ -1,21 +1,18 @@
-"""Splits log lines into named fields, whatever the format.
-
-The fields are client, forwarded, user, time, request (or method, target and query), status, size, referrer,
-agent and host. A format has some of them.
-"""
+"""Splits log lines into named fields, whatever the format. `log_fields.py` names them, and a format has some."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphrec.errors import InputError
+from graphrec.readers.cells import matches
+from graphrec.readers.log_fields import best_places
 from graphrec.readers.options import option
 
 type Fields = dict[str, pa.Array]
@@ -25,48 +22,38 @@ FORMAT_OPTION = option("format", "--log-format")
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 _ADDRESSES = r"[^\s,]+(?:, ?[^\s,]+)*"
-_COMMON = (
-    rf'(?P<client>{_ADDRESSES}) +\S+ +(?P<user>[^\[]*[^\[ ]) +\[(?P<time>[^\]]*)\] "(?P<request>{_QUOTED})" '
-    rf"(?P<status>\d\d\d) (?P<size>\d+|-)"
-    rf'(?: "(?P<referrer>{_QUOTED})" (?P<agent>"{_QUOTED}")(?P<forwarded>.*)| [^"].*|)'
+_REQUEST = rf'"(?P<request>{_QUOTED})"'
+_AFTER_IDENTITY = (
+    rf" +(?:(?P<user>[^\[ ]+(?: [^\[ -][^\[ ]*)*) +)?\[(?P<time>[^\]]*)\] +{_REQUEST} +"
+    rf'(?P<status>\d\d\d) +(?P<size>\d+|-)(?: +(?:"(?P<referrer>{_QUOTED})"|-) +(?P<agent>"{_QUOTED}"|-)(?P<tail>.*)'
+    r'| +[^" ].*|)'
 )
-_VHOST = rf"(?P<host>\S+) {_COMMON}"
-
-_NAMES = {
-    "client": "%h %a %{c}a %{c}h remote_addr c-ip remote_ip remote_host remote_address client_ip client ip client_host"
-    " client_addr request.remote_ip request.remote_addr httprequest.remoteip source.ip client.ip",
-    "forwarded": "%{x-forwarded-for}i %{x-real-ip}i %{cf-connecting-ip}i http_x_forwarded_for http_x_real_ip xff"
-    " proxy_add_x_forwarded_for http_cf_connecting_ip x-forwarded-for cs(x-forwarded-for) forwarded_for"
-    " request.headers.x-forwarded-for request_x-forwarded-for",
-    "user": "%u remote_user cs-username user username user_id client_username user.name",
-    "time": "%t time_local time_iso8601 msec time timestamp ts datetime date_time start_utc edge_start_timestamp",
-    "date": "date",
-    "request": "%r request request_line",
-    "method": "%m request_method cs-method method http_method verb request.method httprequest.requestmethod",
-    "target": "%U request_uri uri document_uri cs-uri-stem cs-uri url path request_path request_url request.uri"
-    " httprequest.requesturl url.original url.path client_request_uri",
-    "query": "%q args query_string query cs-uri-query url.query",
-    "status": "%s status sc-status status_code response response_code response_status downstream_status"
-    " httprequest.status http.response.status_code edge_response_status",
-    "size": "%b %B %O body_bytes_sent bytes_sent sc-bytes bytes size response_size downstream_content_size",
-    "referrer": "%{referer}i %{referrer}i http_referer http_referrer cs(referer) cs(referrer) referer referrer"
-    " request.headers.referer request_referer httprequest.referer",
-    "agent": "%{user-agent}i http_user_agent cs(user-agent) user_agent agent ua request.headers.user-agent"
-    " request_user-agent httprequest.useragent user_agent.original",
-    "host": "%v %V %{host}i host http_host server_name cs-host x-host-header vhost request.host request_host",
+_PATTERNS = {
+    "vhost": rf'(?P<host>[^\s,]+) +(?P<client>[^\s,"-][^\s,]*(?:, ?[^\s,]+)*) +-{_AFTER_IDENTITY}',
+    "common": rf"(?P<client>{_ADDRESSES}) +\S+{_AFTER_IDENTITY}",
+    "alb": r"(?:\w+ )?(?P<time>\d{4}-\S+) \S+ (?P<client>\S+) (?:\S+ ){4}(?P<status>\d+|-) \S+ \S+ (?P<size>\d+) "
+    rf'{_REQUEST}(?: "(?P<agent>{_QUOTED})".*)?',
+    "haproxy": r"(?P<client>\S+) \[(?P<time>[^\].]*)[.\d]*\] \S+ \S+ \S+ (?P<status>-?\d+) \+?(?P<size>\d+) "
+    rf'[^{{"]*(?:\{{(?:[^}}]*\|)??(?P<agent>[^|}}]*(?:/\d|[Bb]ot\b)[^|}}]*)[^"]*|[^"]*){_REQUEST}.*',
+    "envoy": rf'\[(?P<time>[^\]]*)\] {_REQUEST} (?P<status>\d+) .*?\d+ (?P<size>\d+) \d+ \S+ "(?P<forwarded>[^"]*)" '
+    rf'"(?P<agent>{_QUOTED})" "[^"]*" "(?P<host>[^"]*)" "[^"]*"(?: \S+ \S+ \S+ (?P<client>\S+).*|.*)',
 }
-"""What Apache, nginx, W3C logs and JSON logs call each field."""
+_ALIASES = {"combined": "common", "vhost_combined": "vhost", "w3c": None}
 
+_COLOURS = r"\x1b\[[\d;]*m"
+_STAMP = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)"
+_PREFIX = (
+    r"^(?:[\w.@-]+ +\| |\[pod/\S+\] )?"  # docker compose logs, kubectl logs --prefix
+    rf"(?:<\d+>1 (?:\S+ ){{5}}(?:-|\[.*?\]) "  # syslog, RFC 5424
+    rf"|(?:<\d+>)?(?:(?:\w\w\w +\d\d? [\d:.]+|{_STAMP}) (?:\S+ )?)?[a-zA-Z][\w./@-]*(?:\[\d+\])?: "  # RFC 3164
+    rf"|{_STAMP} std(?:out|err) F |\d\d\d\d-\S+\.\d{{9}}Z )?"  # a container runtime's file, docker logs --timestamps
+)
 
-def _key(name: str) -> str:
-    return name if re.fullmatch("%.", name) else re.sub(r"[-_.@]", "", name.lower())
-
-
-_FIELD_OF = {_key(name): field for field, names in _NAMES.items() for name in names.split()}
-_DIRECTIVE = re.compile(r"%[<>!\d,]*(\{[^}]*\})?[<>]?(\^t[io]|[a-zA-Z])|\$\{?(\w+)\}?")
+_DIRECTIVE = re.compile(r"%[<!\d,]*(>?)[!\d,]*(\{[^}]*\})?[<>]?(\^t[io]|[a-zA-Z])|\$\{?(\w+)\}?")
+_NGINX_STRING = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 _SHAPES = {
     "client": _ADDRESSES,
-    "forwarded": _ADDRESSES,
+    "forwarded": f"(?:{_ADDRESSES})?",
     "status": r"\d\d\d",
     "size": r"\d+|-",
     "method": r"\S+",
@@ -81,10 +68,17 @@ class Pattern:
 
     regex: str
     time_format: str | None = None
+    unescape: tuple[tuple[str, str, str], ...] = ()
+    """A field, what the server writes in it, and what that stands for."""
 
     def fields(self, lines: pa.Array) -> Fields:
         found = pc.extract_regex(lines, f"^{self.regex}$")
-        return dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+        fields = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+        for name, written, meant in self.unescape:
+            fields |= (
+                {name: pc.replace_substring_regex(fields[name], written, meant)} if name in fields else {}
+            )
+        return fields
 
 
 class JsonLines:
@@ -95,60 +89,84 @@ class JsonLines:
         for line in lines.to_pylist():
             records.append(record := dict[str, str]())
             with suppress(ValueError, RecursionError, AttributeError):
-                record.update(reversed(list(_known(json.loads(line), ""))))
-        names = {"time"}.union(*records)
-        return {name: pa.array([record.get(name) for record in records], pa.string()) for name in names}
+                names, values = zip(*_leaves(json.loads(line), ""), strict=True)
+                record.update((field, _text(values[place])) for place, field in best_places(names).items())
+        columns = {"time"}.union(*records)
+        return {name: pa.array([record.get(name) for record in records], pa.string()) for name in columns}
 
 
-def _known(record: Any, above: str) -> Iterator[tuple[str, str]]:
+def _leaves(record: Any, above: str) -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _known(value, f"{above}{name}.")
-        elif value not in (None, "", []) and (field := _field(above + name)):
-            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-            yield field, text.encode(errors="replace").decode()
+            yield from _leaves(value, f"{above}{name}.")
+        elif value not in (None, "", "-", []):
+            yield above + name, value
 
 
-@lru_cache(1024)
-def _field(name: str) -> str | None:
-    return _FIELD_OF.get(_key(name))
+def _text(value: Any) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-type Format = Pattern | JsonLines
+@dataclass(frozen=True)
+class Relayed:
+    """Lines that have passed through syslog or a container's log."""
+
+    inner: Pattern | JsonLines
+
+    @property
+    def time_format(self) -> str | None:
+        return self.inner.time_format
+
+    def fields(self, lines: pa.Array) -> Fields:
+        if matches(lines, r'^\{"log":').any():
+            lines = pa.array(map(_from_docker, lines.to_pylist()), pa.string())
+        lines = pc.replace_substring_regex(lines, _COLOURS, "")
+        return self.inner.fields(pc.replace_substring_regex(lines, _PREFIX, "", max_replacements=1))
+
+
+def _from_docker(line: str) -> str:
+    with suppress(ValueError, RecursionError, LookupError, TypeError):
+        return _text(json.loads(line)["log"]).strip()
+    return line
+
+
+type Format = Pattern | JsonLines | Relayed
 
 
 def chosen_format(given: str | None, sample: list[str]) -> Format:
-    """The format with this name or string; with none, the one that these first lines are in."""
+    """The format with this name or string; with none, the one that most of these first lines fit."""
+    named: dict[str, Pattern | JsonLines] = {name: Pattern(regex) for name, regex in _PATTERNS.items()}
+    named["json"], given = JsonLines(), _ALIASES.get(given or "", given)
+    plain = list(named.values()) if given is None else [named.get(given) or _from_string(given)]
+    lines = pa.array([line.strip() for line in sample], pa.string())
 
-    def most(pattern: str) -> bool:
-        return sum(bool(re.match(pattern, line)) for line in sample) > len(sample) / 2
+    def fits(format: Format) -> tuple[int, int]:
+        """A server may begin with lines about itself, which have a time and no URL."""
+        fields = format.fields(lines)
+        timed = len(lines) - fields["time"].null_count
+        return timed * bool(fields.keys() & {"request", "target"}), timed
 
-    if given in (None, "w3c"):
-        given = (
-            "json"
-            if most(r'\s*\{\s*"')
-            else "vhost"
-            if most(r'[^\s,]+ [^\s"-][^\["]* - [^\[]+ \[')
-            else "common"
-        )
-    named: dict[str, Format] = {"common": Pattern(_COMMON), "vhost": Pattern(_VHOST), "json": JsonLines()}
-    return named.get({"combined": "common", "vhost_combined": "vhost"}.get(given, given)) or _from_string(
-        given
-    )
+    # A prefix of one word fits as a virtual host's name too.
+    relayed = [Relayed(each) for each in plain]
+    prefixed = matches(lines, rf"^(\S+: |{_COLOURS}|\[pod/|{_STAMP} )").sum() > len(lines) / 2
+    candidates: list[Format] = [*relayed, *plain] if prefixed else [*plain, *relayed]
+    return max(candidates, key=fits)
 
 
 def w3c_format(directive: str) -> Pattern:
     """From a line that starts with `#Fields:`."""
-    parts, seen = [], set[str]()
-    names = directive.split()[1:]
-    for name in names:
-        # CloudFront's cs(Host) is its own name; the site's is in x-host-header.
-        field = "host" if name.lower() == "cs(host)" and "x-host-header" not in names else _field(name)
-        value = r'"[^"]*"|\S+'
-        parts.append(f"(?P<{field}>{value})" if field and field not in seen else f"(?:{value})")
-        seen.add(field or "")
-    _check(seen, f"the line {directive[:200]!r}")
-    return Pattern(r"[ \t]+".join(parts))
+    names = tuple(name.strip('"') for name in directive.split()[1:])
+    fields, value = best_places(names), r'"[^"]*"|\S+'
+    _check(set(fields.values()), f"the line {directive[:200]!r}")
+    unescape = [(field, '^"(.*)"$', r"\1") for field in fields.values()]
+    if "x-edge-location" in names:  # CloudFront escapes each field once more.
+        unescape += [(field, "%25", "%") for field in ("target", "query", "referrer", "agent")]
+        unescape.append(("agent", "%20", " "))
+    elif {"s-ip", "s-port", "s-sitename", "sc-win32-status"} & set(names):  # IIS writes a space as +.
+        unescape += [("target", r"\+", "%20"), ("agent", r"\+", " ")]
+    parts = (f"(?P<{fields[k]}>{value})" if k in fields else f"(?:{value})" for k in range(len(names)))
+    return Pattern(r"[ \t]+".join(parts), unescape=tuple(unescape))
 
 
 def _from_string(text: str) -> Pattern:
@@ -156,33 +174,32 @@ def _from_string(text: str) -> Pattern:
     if whole := re.fullmatch(r'\s*LogFormat\s+"(.*)"\s*\w*\s*', text, re.S):
         text = whole[1]
     elif re.match(r"\s*(log_format\s|')", text):
-        text = "".join(re.findall(r"'([^']*)'", text))
-    text = text.strip().replace('\\"', '"').replace("\\t", "\t")
-    regex, seen, clock, at = "", set[str](), [], 0
-    for found in _DIRECTIVE.finditer(text):
-        argument, letter, variable = found.groups("")
-        field = _field(variable or f"%{argument}{letter}")
+        text = "".join(single or double for single, double in _NGINX_STRING.findall(text))
+    text = text.strip().replace('\\"', '"').replace("\\'", "'").replace("\\t", "\t")
+    directives = list(_DIRECTIVE.finditer(text))
+    parts = [each.groups("") for each in directives]
+    fields = best_places(
+        tuple(name or f"%{last * (letter == 's')}{of}{letter}" for last, of, letter, name in parts)
+    )
+    regex, clock, at = "", [], 0
+    for place, (found, (_, argument, letter, variable)) in enumerate(zip(directives, parts, strict=True)):
+        field = fields.get(place)
         quoted = text[found.start() - 1 : found.start()] == text[found.end() : found.end() + 1] == '"'
         shape = _QUOTED if quoted else _SHAPES.get(field or "", ".*?")
-        if letter == "t" and argument and "frac" not in argument:
-            clock.append(
-                re.sub(r"^(begin|end):", "", argument[1:-1])
-                .replace("%F", "%Y-%m-%d")
-                .replace("%T", "%H:%M:%S")
-            )
+        if letter == "t" and argument and "frac" not in argument and "time" not in fields.values():
+            pattern = re.sub(r"^(begin|end):", "", argument[1:-1])
+            clock.append(pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S"))
             field, shape = "time" + "_" * (len(clock) - 1), r"\S+?" + r" +\S+?" * clock[-1].count(" ")
         elif variable == "time_local":
             shape = r"\S+ \S+"
         elif letter == "q":
             shape = r"(?:\?\S*)?"
-        value = f"(?P<{field}>{shape})" if field and field not in seen else f"(?:{shape})"
+        value = f"(?P<{field}>{shape})" if field else f"(?:{shape})"
         regex += re.escape(text[at : found.start()].replace("%%", "%"))
         regex += rf"\[{value}\]" if found[0] == "%t" else value
         at = found.end()
-        seen.add(field or "")
-    _check(
-        seen, f"{FORMAT_OPTION} is common, combined, vhost, w3c, json or a format string, and {text[:200]!r}"
-    )
+    known = f"{FORMAT_OPTION} is {', '.join(_PATTERNS)}, combined, w3c, json or a format string"
+    _check({*fields.values(), *["time"] * bool(clock)}, f"{known}, and {text[:200]!r}")
     time_format = " ".join(clock)
     return Pattern(
         regex + re.escape(text[at:]), time_format if "%" in time_format.replace("%s", "") else None

@@ -21,11 +21,13 @@ from graphrec.readers.cells import Floats, matches, to_numbers
 from graphrec.readers.log_formats import FORMAT_OPTION, Fields, Format, chosen_format, w3c_format
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import TableOptions, option
+from graphrec.readers.robots import MONITOR, PLAINLY_A_ROBOT
 from graphrec.readers.streams import open_bytes
 from graphrec.readers.times import to_seconds
 
-VIEW, MISSING, ROBOTS = range(3)
-TEXTS = ("client", "forwarded", "user", "target", "referrer", "agent", "host")
+VIEW, FAILURE, ROBOTS = range(3)
+TEXTS = ("client", "forwarded", "tail", "user", "target", "referrer", "agent", "host", "location")
+GONE, BARRED, MOVED, DIVERTED = (404, 410), (401, 403), (301, 308), (302, 303, 307)
 
 _CHUNK = 1 << 20
 _PATH = r"(?i)^[^?#]*"
@@ -35,21 +37,20 @@ _ASSET = (
     r"|woff2?|[ot]tf|eot|mp[34]|mpe?g|m4[asv]|m3u8"
     r"|ogg|og[av]|wav|au|flac|webm|mov|avi|wmv|flv|swf|vtt|pdf|e?ps|docx?|xlsx?"
     rf"|pptx?|csv|wpd|wp\d?|zip|t?gz|bz2|xz|zst|tar|rar|7z|z|exe|msi|dmg|iso|bin"
-    rf"|deb|rpm|apk|jar|gem|whl|axd){_END}"
+    rf"|deb|rpm|apk|jar|gem|whl|axd|xslt?){_END}"
     rf"|^/(\.well-known/|_next/|(ads|app-ads|humans)\.txt{_END})"
 )
+_SUBJECT = r"/(wiki|tags?|topics?|tagged|packages?|domains?|whois)/[^/?#]+"
+_NAMED_LIKE_A_FILE = rf"{_PATH}({_SUBJECT}|\.(com|net|org|gov|edu)\.au){_END}"
+"""A page that is called after its subject, such as Node.js or a domain."""
 _FEED = (
-    rf"{_PATH}(\.(xml|rss|atom|rdf)|/(feeds?|rss2?|atom)/?){_END}|[?&](feed=|(flav|format|type)=(rss|atom))"
+    rf"{_PATH}(\.(xml|rss|atom|rdf)|/(rss2?|atom|feeds?/)/?){_END}|[?&](feed=|(flav|format|type)=(rss|atom))"
+    rf"|^(/\w\w)?(/(blog|news|posts|comments|(category|tag|author)/[^?#]+))?/feeds?{_END}"
 )
-_CRAWLER = (
-    r"(?i)[^u]bot\b|^.?bot\b|bot[-_/]|crawl|spider|slurp|scrap|archiver|fetcher|\+https?:"
-    r"|headless|phantomjs|lighthouse|preview"
-    r"|facebookexternalhit|mediapartners|google-|googleother|chatgpt|feed|\brss"
-    r"|curl/|wget|python|libwww|java/|go-http|ruby"
-    r"|httpclient|axios|node-fetch|postman|nikto|zgrab|masscan|nmap|sqlmap|internal dummy|\w@\w+\."
-)
-_MONITOR = (
-    r"(?i)health.?check|kube-probe|googlehc|pingdom|uptime|statuscake|nagios|zabbix|prometheus|monit(or|/)"
+_WHOLE_URL = r"(?i)^https?://(?P<host>[^/?#]+)(?P<target>/.*)"
+_PREFETCH = r"[?&]_rsc="
+_NOT_A_PAGE_TYPE = (
+    r"(?i)^\W*(image|audio|video|font|application)/|^\W*text/(css|javascript|xml|csv|x-component)"
 )
 _CHECK = rf"(?i)^(/api|/actuator|/-)?/_*(healthz|health.?check|readyz|livez|(server|nginx).status)/?{_END}"
 _PERHAPS_CHECK = rf"(?i)^(/api|/actuator)?/_*(health|ping|status|ready|live|alive|up|metrics)/?{_END}"
@@ -57,7 +58,7 @@ _PERHAPS_CHECK = rf"(?i)^(/api|/actuator)?/_*(health|ping|status|ready|live|aliv
 
 @dataclass(frozen=True)
 class Lines:
-    """The requests that matter: `TEXTS`, `time`, `size` and `kind`; and a count of the others by reason."""
+    """The requests that matter: `TEXTS`, `time`, `size`, `status` and `kind`; and a count of the others by reason."""
 
     table: pa.Table
     read: int
@@ -80,10 +81,11 @@ def read_lines(path: Path, options: LogOptions) -> Lines:
         parts += [each.result() for each in waiting]
     parts = parts or [_sorted("", chosen_format("common", []))]
     read, skipped = sum(part.read for part in parts), sum((part.skipped for part in parts), Counter[str]())
-    if skipped["malformed line"] > read / 2:
+    unfit = skipped["malformed line"] + skipped["not a request"]
+    if skipped["malformed line"] > read / 2 or unfit == read > 0:
         hint = f" If it is not {options.encoding}, set {option('encoding')}." if "\\xff" in first[:8] else ""
         raise InputError(
-            f"{path} does not read as an access log: {skipped['malformed line']:,} of {read:,} lines do not fit. "
+            f"{path} does not read as an access log: {unfit:,} of {read:,} lines do not fit. "
             f"Its first line is:\n  {first[:200]!r}\nIf it is a log, give its Apache or nginx format string in "
             f"{FORMAT_OPTION}.{hint}"
         )
@@ -144,7 +146,10 @@ def _sorted(text: str, format: Format) -> Lines:
 
     # /health may be a section of the site, but a probe is answered briefly, or comes from no browser.
     not_browser = ~agent_is('Mozilla|^"?-?"?$') | (~(sizes > 2000) & (status == 200) & ~matches(target, "/$"))
+    robot, html = agent_is(PLAINLY_A_ROBOT), matches(fields["type"], "(?i)html") & (status == 200)
+    filelike = ~html & ~matches(target, _NAMED_LIKE_A_FILE)
     tests = {
+        "not a request": ~np.isnan(times) & ~matches(target, ".") & matches(lines, r"\}$"),
         "malformed line": np.isnan(times)
         | ~(matches(fields["client"], r"\w") | matches(fields["forwarded"], r"\w")),
         "malformed request": ~matches(target, r"^(/|(?i:https?)://)"),
@@ -154,26 +159,34 @@ def _sorted(text: str, format: Format) -> Lines:
         > limits.ID_BYTES,
         "robots": matches(target, rf"^/robots\.txt{_END}"),
         "not a GET": np.asarray(pc.not_equal(pc.ascii_upper(fields["method"]), "GET")),
-        "asset": matches(target, _ASSET),
-        "feed": matches(target, _FEED),
-        "missing": np.isin(status, (404, 410)),
+        "asset": (matches(target, _ASSET) & filelike)
+        | (matches(fields["type"], _NOT_A_PAGE_TYPE) & ~html & (status < 300)),
+        "feed": matches(target, _FEED) & filelike,
+        "prefetch": matches(target, _PREFETCH) | matches(fields["purpose"], "(?i)prefetch|preview"),
         "error": ~(status < 400),
         "redirect": (status >= 300) & (status != 304),
         "partial or empty": ~np.isin(status, (200, 203, 304)),
-        "health check": agent_is(_MONITOR)
+        "health check": agent_is(MONITOR)
         | matches(target, _CHECK)
         | (matches(target, _PERHAPS_CHECK) & not_browser),
-        "crawler": agent_is(_CRAWLER),
+        "crawler": robot,
         "view": np.ones(len(lines), bool),
     }
     names, verdicts = list(tests), np.argmax(list(tests.values()), axis=0)
     counts = Counter(dict(zip(names, np.bincount(verdicts, minlength=len(names)).tolist(), strict=True)))
-    counts.update({"crawler": counts.pop("robots"), "error": counts.pop("missing")})
+    counts.update({"crawler": counts.pop("robots")})
     del counts["view"]
-    kinds = np.select(
-        [verdicts == names.index(name) for name in ("view", "missing", "robots")], [VIEW, MISSING, ROBOTS], -1
+    # A site may bar robots alone, and they need not follow a redirect.
+    failed = np.isin(verdicts, [names.index("error"), names.index("redirect")]) & (
+        np.isin(status, GONE) | (np.isin(status, BARRED + MOVED + DIVERTED) & ~robot)
     )
-    numbers = {"time": times, "size": np.where((status == 304) | ~(sizes > 0), np.nan, sizes), "kind": kinds}
+    kinds = np.select(
+        [verdicts == names.index("view"), failed, verdicts == names.index("robots")],
+        [VIEW, FAILURE, ROBOTS],
+        -1,
+    )
+    sizes = np.where((status == 304) | ~(sizes > 0), np.nan, sizes)
+    numbers = {"time": times, "size": sizes, "status": status, "kind": kinds}
     return Lines(
         pa.table({name: fields[name] for name in TEXTS} | numbers).filter(kinds >= 0), len(lines), +counts
     )
@@ -201,14 +214,26 @@ def _completed(fields: Fields, count: int) -> Fields:
         query = pc.ascii_ltrim(fields["query"], "?")
         whole = matches(query, "^-?$") | matches(fields["target"], r"\?")
         fields["target"] = pc.if_else(whole, fields["target"], joined(fields["target"], query, between="?"))
-    usual = dict.fromkeys((*TEXTS, "size"), "") | {"method": "GET", "status": "200"}
+    # A load balancer logs whole URLs. Among paths, a whole URL is someone looking for an open proxy.
+    if (
+        "host" not in fields
+        and "target" in fields
+        and 2 * matches(fields["target"], _WHOLE_URL).sum() > count
+    ):
+        parts = pc.extract_regex(fields["target"], _WHOLE_URL)
+        fields["host"] = pc.struct_field(parts, "host").fill_null("")
+        fields["target"] = pc.coalesce(pc.struct_field(parts, "target"), fields["target"])
+    usual = dict.fromkeys((*TEXTS, "size", "type", "purpose"), "") | {"method": "GET", "status": "200"}
     return {name: pa.repeat(value, count) for name, value in usual.items()} | fields
 
 
 def _seconds(times: pa.Array, time_format: str | None) -> Floats:
     coded = pc.dictionary_encode(pc.ascii_trim(times, '[]" '))
-    stamps = pc.strptime(coded.dictionary, "%d/%b/%Y:%H:%M:%S %z", "s", error_is_null=True)
-    seconds = np.array(stamps.cast(pa.int64()), np.float64)
+    patterns = "%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%H:%M:%S"
+    stamps = [
+        pc.strptime(coded.dictionary, each, "s", error_is_null=True).cast(pa.int64()) for each in patterns
+    ]
+    seconds = np.array(pc.coalesce(*stamps), np.float64)
     if (rest := np.isnan(seconds) & matches(coded.dictionary, r"\d")).any():
         others = pa.chunked_array([coded.dictionary.filter(rest)])
         seconds[rest] = to_seconds(others, TableOptions(time_format=time_format))

@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphrec.data.urls import UrlRules, host_name, link_id, page_id, path_id
+from graphrec.data.urls import UrlRules, host_name, link_id, page_id, path_id, spelling
 from graphrec.errors import InputError
 from graphrec.limits import ID_BYTES
 from graphrec.readers.clean import Tally
-from graphrec.readers.log_lines import MISSING, ROBOTS, TEXTS, VIEW, read_lines
+from graphrec.readers.clients import forwarded_in, from_the_right
+from graphrec.readers.failures import failures
+from graphrec.readers.log_lines import FAILURE, GONE, ROBOTS, TEXTS, VIEW, read_lines
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import option
+from graphrec.readers.robots import are_robots
 
-_ADDRESS = re.compile(
-    r'(?:^|[\s",=])((?:\d{1,3}\.){3}\d{1,3}(?::\d+)?|\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(?:\]:\d+|\])?)', re.I
-)
 _NOT_A_PAGE_KEY = re.compile(
     r"utm_.*|.*clid|mc_.*|_.*|ref|source|.*(token|sess|auth|secret|key|sig|mail|nonce|pass).*|sid|q|s|query|search|v|t|ts|code",
     re.I,
@@ -34,9 +34,9 @@ _MANY_BROWSERS = 5
 @dataclass(frozen=True)
 class Log:
     views: pd.DataFrame
-    """visitor (a category: address, space, browser), page, time, size, referrer and signed_in, in the log's order."""
-    missing: pd.DataFrame
-    """page and time, of each page's latest 404 or 410."""
+    """visitor (a category: address, space, browser), page, url, time, size, referrer and signed_in, as logged."""
+    failures: pd.DataFrame
+    """url, time, status and target, of the latest time that each URL was not served."""
     crawlers: list[str]
     """The visitors who asked for robots.txt."""
     rules: UrlRules
@@ -44,7 +44,14 @@ class Log:
     tally: Tally
 
 
-def read_logs(paths: Sequence[str | os.PathLike[str]], rules: UrlRules, options: LogOptions) -> Log:
+def read_logs(
+    paths: Sequence[str | os.PathLike[str]],
+    rules: UrlRules,
+    options: LogOptions,
+    host: str | None = None,
+    robots: Sequence[str] = (),
+) -> Log:
+    """`host` is that of the lines that name none. `robots` are parts of more robots' user agents."""
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("Give the path of an access log, or several.")
     files = [read_lines(Path(path), options) for path in paths]
@@ -52,51 +59,49 @@ def read_logs(paths: Sequence[str | os.PathLike[str]], rules: UrlRules, options:
     table = pa.concat_tables(file.table for file in files)
     rows = table.to_pandas(categories=list(TEXTS))
     rows["file"] = np.repeat(np.arange(len(files)), [len(file.table) for file in files])
+    listed = are_robots(rows["agent"].cat.categories.tolist(), robots)[rows["agent"].cat.codes.to_numpy()]
+    skipped = sum(
+        (file.skipped for file in files), Counter(crawler=int((listed & (rows["kind"] == VIEW)).sum()))
+    )
+    rows = rows[~listed | rows["status"].isin(GONE)].reset_index(drop=True)
     viewed = rows["kind"] == VIEW
 
-    if options.proxy is None:
-        _refuse_proxy(rows[viewed])
-    elif options.proxy and viewed.any() and not any(rows["forwarded"].cat.categories.str.strip()):
-        raise InputError(f"{option('proxy')} is set, but no line has an X-Forwarded-For field.")
-    rows["visitor"] = _each(
-        rows, ["client", "forwarded", "agent"], partial(_visitor, proxy=bool(options.proxy))
+    rows["peer"] = _each(rows, ["client"], partial(from_the_right, proxies=options.proxy or 1))
+    rows["behind"] = _each(
+        rows,
+        ["forwarded", "tail"],
+        lambda field, tail: from_the_right(field or forwarded_in(tail), options.proxy or 1),
     )
-    rules = rules.learn(rows.loc[viewed, "host"].unique())
-    rows["page"] = _each(rows, ["host", "target"], lambda host, target: _page(host, target, rules))
+    _check_proxy(rows[viewed], options.proxy)
+    rows["visitor"] = _each(rows, ["peer", "behind", "agent"], partial(_visitor, proxy=bool(options.proxy)))
+    hosts = _each(rows[viewed], ["host"], lambda name: host_name(name) or None).value_counts()
+    if len(hosts) and not rules.prefixes:
+        rules = replace(rules, host=str(hosts.sort_index().idxmax()))
+    rules = rules.learn(hosts.index)
+    rows["page"] = _each(rows, ["host", "target"], lambda name, target: _page(name or host, target, rules))
     if not options.drop_query:
         _refuse_dropped_key(rows[viewed], rules)
     if not rules.prefixes:
         rules = replace(rules, host=_own_host(rows[viewed]))
 
-    fits = rows["page"].notna()
-    views = rows[viewed & fits]
-    again = np.zeros(len(views), bool)
+    skipped["URL too long"] += int((viewed & rows["page"].isna()).sum())
+    rows = rows[rows["page"].notna()]
+    rows["url"] = _each(rows, ["target", "page"], spelling)
+    views = rows[rows["kind"] == VIEW]
     if len(files) > 1:
         keys = views[["visitor", "page", "time"]]
-        again = (
-            keys.assign(nth=views.groupby([*keys, "file"], observed=True).cumcount()).duplicated().to_numpy()
-        )
-    views = views[~again].reset_index(drop=True)
+        again = keys.assign(nth=views.groupby([*keys, "file"], observed=True).cumcount()).duplicated()
+        views, skipped["also in another file"] = views[~again], int(again.sum())
+    views = views.reset_index(drop=True)
     views["referrer"] = _each(views, ["referrer"], lambda url: _referrer(url, rules))
     views["signed_in"] = _each(views, ["user"], lambda user: "yes" if user.strip('"- ') else None).notna()
     views["visitor"] = views["visitor"].cat.remove_unused_categories()
-
-    # An error for a query that is dropped says nothing about the page without it.
-    failed = rows[(rows["kind"] == MISSING) & fits]
-    failed = failed[
-        failed["page"].astype("str").str.contains("?", regex=False)
-        | ~failed["target"].astype("str").str.contains("?", regex=False)
-    ]
-    skipped = sum((file.skipped for file in files), Counter[str]())
-    skipped += Counter(
-        {"URL too long": int((viewed & ~fits).sum()), "also in another file": int(again.sum())}
-    )
     return Log(
-        views[["visitor", "page", "time", "size", "referrer", "signed_in"]],
-        failed.groupby("page", observed=True, as_index=False)["time"].max(),
+        views[["visitor", "page", "url", "time", "size", "referrer", "signed_in"]],
+        failures(rows[rows["kind"].isin((VIEW, FAILURE))], rules),
         rows.loc[rows["kind"] == ROBOTS, "visitor"].unique().tolist(),
         rules,
-        Tally(sum(file.read for file in files), dict(skipped)),
+        Tally(sum(file.read for file in files), dict(+skipped)),
     )
 
 
@@ -112,23 +117,8 @@ def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | N
     return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, dtype="str")), rows.index)
 
 
-def _forwarded(field: str) -> str | None:
-    found = _ADDRESS.search(field) if len(field) > 3 else None
-    return found[1] if found else None
-
-
-def _address(client: str) -> str:
-    """The first address of a list, without its port."""
-    client = client.partition(",")[0].strip('" ').lower()
-    if client.startswith("["):
-        client = client[1:].partition("]")[0]
-    client = client.removeprefix("::ffff:") if "." in client else client
-    return client.rpartition(":")[0] if client.count(":") in (1, 8) else client
-
-
-def _visitor(client: str, forwarded: str, agent: str, proxy: bool) -> str:
-    behind = _forwarded(forwarded) if proxy or not client else None
-    return f"{_address(behind or client or forwarded)} {agent.strip('"-')[:400]}"
+def _visitor(peer: str, behind: str, agent: str, proxy: bool) -> str:
+    return f"{behind or peer if proxy else peer or behind} {agent.strip('"-')[:400]}"
 
 
 def _unescaped(url: str) -> str:
@@ -136,7 +126,7 @@ def _unescaped(url: str) -> str:
     return re.sub(r"\\x([0-9a-fA-F]{2})", r"%\1", url).replace('\\"', '"') if "\\" in url else url
 
 
-def _page(host: str, target: str, rules: UrlRules) -> str | None:
+def _page(host: str | None, target: str, rules: UrlRules) -> str | None:
     target = _unescaped(target)
     if target[0] == "/":
         page = (
@@ -163,20 +153,22 @@ def _own_host(views: pd.DataFrame) -> str | None:
     return best if best and known[best] > len(paths[best] - {"/"}) / 2 else None
 
 
-def _refuse_proxy(views: pd.DataFrame) -> None:
-    peers = _each(views, ["client"], _address)
-    browsers = views["agent"].groupby(peers, observed=True).nunique()
-    shared = len(views) and browsers.max() >= max(_MANY_BROWSERS, 0.9 * browsers.sum())
+def _check_proxy(views: pd.DataFrame, proxy: int | None) -> None:
+    if proxy == 0 or not len(views := views[views["peer"] != ""]):
+        return
+    browsers = views["agent"].groupby(views["peer"], observed=True).nunique()
+    shared = browsers.max() >= max(_MANY_BROWSERS, 0.9 * browsers.sum())
     behind = _each(
-        views,
-        ["client", "forwarded"],
-        lambda peer, field: (
-            client if peer and (client := _forwarded(field)) and _address(client) != _address(peer) else None
-        ),
+        views, ["peer", "behind"], lambda peer, client: client if client not in ("", peer) else None
     )
-    if shared or (
-        behind.notna().mean() > 0.5 and behind.nunique() > max(peers.nunique(), _MANY_BROWSERS - 1)
-    ):
+    if shared and behind.isna().all():
+        raise InputError(
+            "Many visitors in this log share one address, as they do behind a proxy or a load balancer, and no line "
+            f"has an X-Forwarded-For field. Name its place in {option('format', '--log-format')}, or turn off "
+            f"{option('proxy', '--no-proxy')} to load the log as it is."
+        )
+    relayed = behind.notna().mean() > 0.5 and behind.nunique() > max(len(browsers), _MANY_BROWSERS - 1)
+    if proxy is None and (shared or relayed):
         raise InputError(
             "Many visitors in this log share one address, as they do behind a proxy or a load balancer. Set "
             f"{option('proxy')} to take the client from X-Forwarded-For, or turn it off (--no-proxy) to load as it is."

@@ -1,93 +1,207 @@
-"""A folder of HTML, as pages with their titles, main text and links."""
+"""A site's folder of HTML, or its sitemap: its pages, what each is, and their titles, main text and links."""
 
 import os
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
-from selectolax.lexbor import LexborHTMLParser
+from protego import Protego
 
 from graphrec import limits
 from graphrec.compute.progress import track
-from graphrec.data.urls import UrlRules, link_id, path_id
+from graphrec.data.page_kinds import is_error_page, language_of, not_for_reading
+from graphrec.data.urls import UrlRules, host_and_path, host_name, link_id, looks_secret, path_id, spelling
 from graphrec.errors import InputError
 from graphrec.readers.clean import Entries, Tally
+from graphrec.readers.contents import Contents, read_contents, without_site_name
+from graphrec.readers.documents import Document, read_document
+from graphrec.readers.sitemaps import read_sitemap
 
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
-_NOT_CONTENT = (
-    "script, style, noscript, template, svg, nav, aside, footer, body > header, [hidden], "
-    "[role=navigation], [role=banner], [role=contentinfo], [role=search], .nav, .navbar, .menu, .sidebar, #nav, #menu"
-)
-_BLOCKS = "p, div, li, td, th, dt, dd, br, h1, h2, h3, h4, h5, h6, section, article, header, pre, blockquote"
+_ROOTED = re.compile(r"(?:(?:https?:)?//([^/?#]+))?(/[^?#]*)", re.I)
+_DEEPEST_ROOT = 3
+_TEXTS = ("id", "site", "moved_to", "url", "language", "title", "text")
 
 
-def read_site(folder: str | os.PathLike[str], rules: UrlRules) -> Entries:
-    """A page that redirects, or asks not to be indexed, is left out."""
-    root = Path(folder).expanduser()
-    if not root.is_dir():
-        raise InputError(f"Cannot read {folder}: a site is a folder of HTML files, and this is not a folder.")
-    files = sorted(
-        path
-        for path in root.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
-        and not any(part[0] == "." for part in path.relative_to(root).parts)
+@dataclass(frozen=True)
+class Site:
+    root: str
+    """What the ids of its pages start with: empty, or as in `/docs` or `//shop.example`."""
+    entries: Entries
+    """`site` says what each is: page, listing, moved, noindex, disallowed, unlisted or error page."""
+
+
+def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: str | None = None) -> Site:
+    """`host` may go on with the path at which the folder is served. Otherwise the pages' own links show that."""
+    if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
+        raise InputError("Give the folder of a site's HTML, or its sitemap.")
+    paths = [Path(each).expanduser() for each in sources]
+    folders = [path for path in paths if path.is_dir()]
+    mapped = [url for path in paths if path not in folders for url in read_sitemap(path)]
+    files = {name: path for folder in folders for name, path in _files(folder)}
+    if not files and not mapped:
+        raise InputError(f"{paths[0]} lists no pages.")
+    documents = {
+        name: read_document(path) for name, path in track(files.items(), "Reading pages", len(files))
+    }
+
+    own, served_at = _served_at(documents, mapped, rules)
+    typed = "".join(re.sub(r"^(\w+:)?//", "", (host or "").strip()).partition("/")[1:])
+    folder = path_id(typed, rules).removesuffix("/") if typed else served_at
+    root = rules.prefixes.get(host_name(host or own), "") + folder
+    notes = [f"its links show that it is served at {own}{folder}/; --host says otherwise"] * bool(
+        folder and not typed
     )
-    if not files:
-        raise InputError(f"{folder} holds no HTML files.")
-    pages, links, skipped = {}, {}, Counter[str]()
-    for path in track(files, "Reading pages", len(files)):
-        url, size = (
-            "/" + quote(os.fsencode(path.relative_to(root).as_posix()), safe="/+;="),
-            path.stat().st_size,
+
+    @cache
+    def resolved(href: str, base: str) -> str | None:
+        if (found := _ROOTED.match(href)) and host_name(found[1] or own) == own and (own or not found[1]):
+            rest = href[found.start(2) :]
+            if rest.startswith(f"{served_at}/") and (documents or not typed):
+                return root + path_id(rest[len(served_at) :], rules)
+            href = rest
+        return link_id(href, base, rules)
+
+    def resolve(href: str, base: str) -> str | None:
+        id = resolved(href, base if href[:1] in "?#" else base.rpartition("/")[0] + "/")
+        return _whole(id) if id and len(id) <= limits.ID_BYTES else None
+
+    pages, links = _pages({root + name: each for name, each in documents.items()}, root, rules, resolve)
+    repeated = len(documents) - len(pages)
+    listed = {
+        id: spelling(url, id)
+        for url in mapped
+        if (id := resolve(url, f"{root}/")) and f"{id}/".startswith(f"{root}/")
+    }
+    pages = {id: {"id": id, "site": "page", "url": url} for id, url in listed.items()} | pages
+    allowed = _robots(folders[0] / "robots.txt") if folders and not folder else lambda _: True
+    for id, page in pages.items():
+        if page["site"] in ("page", "listing") and not allowed(host_and_path(page["url"])[1]):
+            pages[id], links[id] = {"id": id, "site": "disallowed"}, set()
+
+    names = (*_TEXTS, "size") if documents else ("id", "site", "moved_to", "url")
+    table = pd.DataFrame(pages.values(), columns=names).astype(
+        {name: "str" for name in names if name in _TEXTS}
+    )
+    edges = [(id, to) for id, targets in links.items() for to in sorted(targets)]
+    return Site(
+        root,
+        Entries(
+            table,
+            Tally(len(pages) + repeated, {"another index file": repeated}, notes=tuple(notes)),
+            links=pd.DataFrame(edges, columns=["id", "target"], dtype="str") if documents else None,
+        ),
+    )
+
+
+def _whole(id: str) -> str:
+    """A folder's id has no final slash, unless it is a host's."""
+    return id if host_and_path(id)[1] == "/" else id.removesuffix("/")
+
+
+def _files(folder: Path) -> list[tuple[str, Path]]:
+    """Each file's URL within the folder."""
+    names = (
+        path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.suffix.lower() in _SUFFIXES
+    )
+    found = [
+        ("/" + quote(os.fsencode(name.as_posix()), safe="/+;=@"), folder / name)
+        for name in names
+        if not any(part[0] == "." for part in name.parts) and (folder / name).is_file()
+    ]
+    if not found:
+        raise InputError(f"{folder} holds no HTML files. Name the folder that your site's generator writes.")
+    return found
+
+
+def _served_at(documents: Mapping[str, Document], mapped: list[str], rules: UrlRules) -> tuple[str, str]:
+    """The host and the path that most links put before the folder's own pages. Each may be empty."""
+    if not documents:
+        return Counter(map(host_name, mapped)).most_common(1)[0][0], ""
+    ids, reached = {path_id(name, rules) for name in documents} - {"/"}, defaultdict(set)
+    hrefs = {href for each in documents.values() for href in (*each.hrefs, each.canonical or "")}
+    for found in filter(None, map(_ROOTED.match, sorted(hrefs))):
+        path = path_id(found[2], rules)
+        for cut in [k for k, mark in enumerate(path) if mark == "/"][: _DEEPEST_ROOT + 1]:
+            if path[cut:] in ids or f"{path[cut:]}.html" in ids:
+                reached[host_name(found[1] or ""), path[:cut]].add(path[cut:])
+                break
+    usual = [place for place, own in reached.items() if len(own) >= max(2, len(ids) / 3)]
+    return max(usual, key=lambda place: (bool(place[0]), len(reached[place])), default=("", ""))
+
+
+def _pages(
+    documents: Mapping[str, Document], root: str, rules: UrlRules, resolve: Callable[[str, str], str | None]
+) -> tuple[dict[str, dict[str, Any]], dict[str, set[str]]]:
+    """The properties of each page by its id, and its links. `documents` are by their URLs."""
+    urls = {_whole(root + path_id(url[len(root) :], rules)): url for url in reversed(list(documents))}
+    found, bases = {id: documents[url] for id, url in sorted(urls.items())}, dict(urls)
+    for id, each in found.items():
+        if each.base and (base := resolve(each.base, urls[id])):
+            bases[id] = spelling(each.base, base)
+
+    def target(id: str, href: str | None) -> str | None:
+        to = resolve(href, bases[id]) if href else None
+        return f"{to}.html" if to not in found and f"{to}.html" in found else to
+
+    canonicals = {id: target(id, each.canonical) for id, each in found.items()}
+    # A theme may name one page as canonical on all of them.
+    named = Counter(canonicals.values())
+    moves: dict[str, str | None] = {
+        id: to for id, to in canonicals.items() if to in found and named[to] <= max(2, len(found) / 2)
+    }
+    moves |= {id: target(id, each.refresh) for id, each in found.items() if each.refresh}
+    linked = {to for id, each in found.items() for href in each.hrefs if (to := target(id, href)) != id}
+
+    def withheld(id: str) -> str | None:
+        path = id[len(root) :] or "/"
+        if moves.get(id, id) != id and (found[id].refresh or moves[id] != _whole(f"{root}/")):
+            return "moved"
+        if is_error_page(path):
+            return "error page"
+        if found[id].noindex and not not_for_reading(path):
+            return "noindex"
+        return "unlisted" if id not in linked and looks_secret(id) else None
+
+    verdicts = {id: withheld(id) for id in found}
+    shown = {id: each for id, each in found.items() if not verdicts[id]}
+    declared = len({each.language for each in shown.values()} - {None}) > 1
+    languages = {
+        id: each.language if declared else language_of(id[len(root) :]) or each.language
+        for id, each in shown.items()
+    }
+    titles = without_site_name(shown, languages)
+    contents = read_contents(
+        shown, languages, lambda id, href: moves.get(to := target(id, href) or "") or to, set(found)
+    )
+
+    def described(id: str, content: Contents) -> dict[str, Any]:
+        url, canonical = spelling(re.sub(r"/index\.html?$", "/", urls[id]), id), found[id].canonical
+        if canonical and canonicals[id] == id and resolve(canonical, bases[id]) != id:
+            url = id.removesuffix(".html")
+        kind, size = "listing" if content.is_listing else "page", float(found[id].size)
+        return dict(
+            zip(_TEXTS, (id, kind, None, url, languages[id], titles[id], content.text), strict=True),
+            size=size,
         )
-        tree, id = _parsed(path, size), path_id(url, rules)
-        if tree.css_matches(
-            'meta[name="robots" i][content*="noindex" i], meta[http-equiv="refresh" i][content*="url" i]'
-        ):
-            skipped["not for indexing"] += 1
-        elif id in pages or id in ("/404.html", "/500.html", "/50x.html"):
-            skipped["another index file" if id in pages else "error page"] += 1
-        else:
-            links[id] = _links(tree, url, rules) - {id}
-            pages[id] = id, *_words(tree), float(size)
-    return Entries(
-        pd.DataFrame(pages.values(), columns=["id", "title", "text", "size"]).astype(
-            {"id": "str", "title": "str", "text": "str"}
-        ),
-        Tally(len(files), dict(skipped)),
-        links=pd.DataFrame(
-            [(id, to) for id, own in links.items() for to in sorted(own)],
-            columns=["id", "target"],
-            dtype="str",
-        ),
-    )
+
+    pages = {
+        id: described(id, contents[id])
+        if id in shown
+        else {"id": id, "site": verdicts[id], "moved_to": moves[id] if verdicts[id] == "moved" else None}
+        for id in found
+    }
+    return pages, {id: content.links for id, content in contents.items()}
 
 
-def _parsed(path: Path, size: int) -> LexborHTMLParser:
-    if size > limits.DOCUMENT_BYTES:
-        raise InputError(f"{path} is larger than the limit of {limits.DOCUMENT_BYTES:,} bytes.")
-    try:
-        return LexborHTMLParser(path.read_bytes(), encoding=True)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}") from None
-
-
-def _links(tree: LexborHTMLParser, url: str, rules: UrlRules) -> set[str]:
-    if (base := tree.css_first("base[href]")) and (href := base.attributes["href"]):
-        url = (link_id(href, url, rules) or url).rstrip("/") + "/" * href.endswith("/")
-    found = (link_id(each.attributes["href"] or "", url, rules) for each in tree.css("a[href], area[href]"))
-    return {id for id in found if id and len(id) <= limits.ID_BYTES}
-
-
-def _words(tree: LexborHTMLParser) -> tuple[str | None, str | None]:
-    heading = tree.css_first("head > title") or tree.css_first("h1")
-    title = heading.text() if heading else ""
-    for each in reversed(tree.css(f"body :is({_NOT_CONTENT}):not(:has(main))")):
-        each.decompose()
-    for each in tree.css(_BLOCKS):
-        each.insert_before(" ")
-        each.insert_after(" ")
-    main = tree.css_first("main, [role=main]") or tree.body
-    return " ".join(title.split()) or None, " ".join(main.text().split() if main else ()) or None
+def _robots(path: Path) -> Callable[[str], bool]:
+    """What robots.txt allows all robots or, where it bars them altogether, Google's."""
+    rules = Protego.parse(path.read_text("utf-8-sig", "replace") if path.is_file() else "")
+    agent = "*" if rules.can_fetch("/", "*") else "Googlebot"
+    return lambda url: rules.can_fetch(url, agent)

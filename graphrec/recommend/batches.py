@@ -72,9 +72,9 @@ class Batch:
             (picks or (_EXPLAINED_AT_ONCE if described else _PICKS_AT_ONCE))
             // max(self.selection.wanted.n, 1),
         )
-        ids, titles, sources = (
+        ids, titles, urls, sources = (
             pa.array(each, pa.string())
-            for each in (side.catalogue.ids, side.catalogue.titles, side.source_names)
+            for each in (side.catalogue.ids, side.catalogue.titles, side.catalogue.urls, side.source_names)
         )
         for start in range(0, max(count, 1), size):
             lists = self.selection.lists(query := self.query.between(start, min(start + size, count)))
@@ -89,6 +89,7 @@ class Batch:
                 built = datetime.fromtimestamp(side.build.time, UTC).isoformat(timespec="seconds")
                 columns |= {
                     "title": titles.take(lists.picks[found]),
+                    "url": urls.take(lists.picks[found]),
                     "reasons": pa.array(self._reasons(query, lists), pa.list_(pa.string())),
                     "build": np.full(len(asked), side.build.build),
                     "built": pa.repeat(built, len(asked)),

@@ -1,5 +1,6 @@
 """Fits models to the stored facts, and stores what they learned."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,11 +15,13 @@ from graphrec.data.target import Target
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
+from graphrec.recommend.rules import Filters
 from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
 from graphrec.store.builds import Build, current_builds, write_build
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SESSION_EVENTS
+from graphrec.store.standing import tallied, told
 from graphrec.store.store import Store
 from graphrec.store.summary import counters, side_counts
 
@@ -32,10 +35,11 @@ class BuildReport:
     counts: dict[str, int]
     """How many items, ratings, events, pages and sessions it learned from, and how many edges it stored."""
     seconds: float
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {what}" for what, count in self.counts.items())
-        return f"Built {self.model} in {self.seconds:.1f} s: {counts}"
+        return "\n  ".join([f"Built {self.model} in {self.seconds:.1f} s: {counts}", *self.notes])
 
 
 def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping[str, Any]) -> BuildReport:
@@ -59,7 +63,21 @@ def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping
         counts = {
             what: own.get(what, 0) + counts.get(what, 0) for what in sorted(counts | own, key=_PLACES.index)
         }
-    return BuildReport(name, counts, time.perf_counter() - began)
+    notes = _why_no_pages(facts) if "Page" in sides else ()
+    if notes:
+        logging.getLogger("graphrec").warning("No page can be recommended. The build's report says why.")
+    return BuildReport(name, counts, time.perf_counter() - began, notes)
+
+
+def _why_no_pages(facts: Facts) -> tuple[str, ...]:
+    if Filters.of(facts, "Page").ruled.allowed.any():
+        return ()
+    if facts.catalogue("Page").offered.any():
+        return ("No page can be recommended: the stored rules allow none.",)
+    remedy = (
+        "Load the site's HTML or sitemap, load more logs, or move pages with the rule `pages` (rules --page)."
+    )
+    return "No page can be recommended.", *told(tallied(facts.standings())), remedy
 
 
 def last_builds(store: Store) -> list[tuple[str, dict[str, Any]]]:
@@ -80,6 +98,9 @@ def _sides(facts: Facts, name: str, method: Method) -> list[str]:
     if not sides:
         needs = "logs, pages or sessions of events" if method.in_sessions else "ratings, events, items"
         needs += ", logs or pages" * (not method.in_sessions and "Page" in method.sides)
+        needs += " (the logs so far had no person's page view: a load's report says why)" * bool(
+            store.state.key
+        )
         raise NotBuiltError(
             f"{store.connection.name} holds nothing for the {name} model. Load {needs} first.{host_hint(store)}"
         )

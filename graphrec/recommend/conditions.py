@@ -131,7 +131,7 @@ class Attributes:
     @cached_property
     def _names(self) -> list[str]:
         filed = ["category"] * bool(self._catalogue.features.categories)
-        return sorted({"id", "title", *filed, *self._amounts, *self._kinds})
+        return sorted({"id", "title", *filed, *self._amounts, *self._kinds, *self._catalogue.editions})
 
     def _meeting(self, condition: Condition) -> Mask:
         if (name := _key(condition.name)) not in self._names:
@@ -143,7 +143,7 @@ class Attributes:
             self._refuse_several(condition.value)
             if name in self._amounts:
                 met = self._by_amount(self._amounts[name], condition)
-            elif name in self._kinds or name == "title":
+            elif name in self._kinds or name in ("title", *self._catalogue.editions):
                 met = self._by_value(self._values(name), condition)
             else:
                 met = self._by_name(name, condition)
@@ -169,7 +169,11 @@ class Attributes:
                 )
             else:
                 entries = np.arange(len(self._catalogue))
-                values = _Values(entries, entries, [title or "" for title in self._catalogue.titles])
+                values = _Values(
+                    entries,
+                    entries,
+                    [text or "" for text in self._catalogue.editions.get(name, self._catalogue.titles)],
+                )
             self._read[name] = values
         return self._read[name]
 

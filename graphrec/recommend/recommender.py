@@ -248,6 +248,7 @@ class Recommender:
                 score,
                 (names or self.source_names)[source],
                 partial(why, place, k),
+                catalogue.urls[k],
             )
             for place, (k, score, source) in enumerate(listed)
         )

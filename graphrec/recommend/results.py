@@ -54,20 +54,22 @@ class Recommendation:
     """The model's name, or `fallback:category` or `fallback:popularity` where the model had no evidence."""
     reasons: _WhenAsked = _WhenAsked()
     """What adds most to the score, with the person's own items first."""
+    url: str | None = None
+    """Of a page, the spelling that its server answers. Of an item, the one that was loaded."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recommendation, (self.id, self.title, self.score, self.source, self.reasons)
+        return Recommendation, (self.id, self.title, self.score, self.source, self.reasons, self.url)
 
 
 class Recommendations(list[Recommendation]):
     """A list, best first, that shows as a table in a notebook."""
 
-    COLUMNS = ("rank", "id", "title", "score", "source", "reasons")
+    COLUMNS = ("rank", "id", "title", "score", "source", "reasons", "url")
 
     def rows(self) -> list[Sequence[Any]]:
         """The values of `COLUMNS`, as plain Python."""
         return [
-            (rank, each.id, each.title, each.score, each.source, list(map(str, each.reasons)))
+            (rank, each.id, each.title, each.score, each.source, list(map(str, each.reasons)), each.url)
             for rank, each in enumerate(self, 1)
         ]
 
@@ -77,7 +79,7 @@ class Recommendations(list[Recommendation]):
         return pd.DataFrame(self.rows(), columns=self.COLUMNS)
 
     def _repr_html_(self) -> str:
-        table = self.to_pandas()
+        table = self.to_pandas().drop(columns="url")
         table["reasons"] = table["reasons"].map(" · ".join)
         return table.to_html(index=False, na_rep="", float_format="{:.3g}".format)
 

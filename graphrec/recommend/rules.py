@@ -19,6 +19,7 @@ from graphrec.recommend.conditions import Attributes, Condition, alternatives
 from graphrec.recommend.question import Wanted, cap_of, condition_texts, several
 from graphrec.store.facts import Facts
 from graphrec.store.schema import CATALOGUE_COUNTERS, OFFERS, SIDES
+from graphrec.store.standing import STATES
 
 STRONGEST_BOOST = 1000
 """A factor lies between this and its inverse. More would mean "only" or "never", which conditions say better."""
@@ -37,6 +38,15 @@ class Scope:
     """A factor for each entry, unless all would be 1."""
     bands: tuple[Mask, ...] = ()
     """The entries in groups whose boosts differ by less than a factor of 2, with those of 1 by themselves."""
+    editions: tuple[tuple[Ints, int], ...] = ()
+    """Codes in which a list keeps to its history's, each with the one for a history that has none, or -1 for any."""
+
+    def for_history(self, items: Ints) -> Mask:
+        allowed = self.allowed
+        for codes, usual in self.editions:
+            if (own := next((code for code in codes[items[::-1]].tolist() if code >= 0), usual)) >= 0:
+                allowed = allowed & ((codes == own) | (codes < 0))
+        return allowed
 
 
 class Filters:
@@ -48,7 +58,7 @@ class Filters:
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
         self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
-        self.ruled = self._ruled(~withdrawn & ~self.denied)
+        self.ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
 
     @classmethod
     def of(cls, facts: Facts, side: str) -> "Filters":
@@ -59,7 +69,8 @@ class Filters:
     def identify(self, given: Any) -> str:
         if isinstance(given, str) and self._side == "Item" and given in self._catalogue.place:
             return given
-        return page_id(as_id(given), self._urls) if self._side == "Page" else as_id(given)
+        id = page_id(as_id(given), self._urls) if self._side == "Page" else as_id(given)
+        return self._catalogue.aliases.get(id, id)
 
     def places(self, given: Any) -> Ints:
         """The indexes of those of these ids that are known."""
@@ -120,7 +131,24 @@ class Filters:
         for mask in masks:
             allowed = allowed & mask
         cap = min(filter(None, (self.ruled.per_category, wanted.per_category)), default=None)
-        return replace(self.ruled, allowed=allowed, per_category=cap)
+        return replace(self.ruled, allowed=allowed, per_category=cap, editions=self._editions(wanted))
+
+    def _editions(self, wanted: Wanted) -> tuple[tuple[Ints, int], ...]:
+        """A list stays on one host and in one language, unless the query names its pages, or a condition does."""
+        if not (codes := self._catalogue.edition_codes) or wanted.allow is not None:
+            return ()
+        named = {
+            each.name.casefold()
+            for each in (*wanted.where, *map(Condition.parse, self._rules.get("where", ())))
+        }
+        hosts = self._catalogue.editions["host"]
+        main = (
+            next((k for k, host in enumerate(hosts) if host == (self._urls.host or "")), None)
+            if "host" in codes
+            else None
+        )
+        usual = {} if main is None else {"host": int(codes["host"][main])}
+        return tuple((own, usual.get(name, -1)) for name, own in codes.items() if name not in named)
 
 
 def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:
@@ -133,9 +161,12 @@ def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:
         [np.zeros(len(added), bool), *(each.listed(added, "deny") >= 0 for each in filters.values())], axis=0
     )
     sides = {text: known.get(text) or _sides_of(text, filters) for text in (*new["where"], *new["boost"])}
-    store.update(rules=new | {"sides": sides}, changes=store.advanced({"rules"}))
+    store.update(
+        rules=new | {"sides": sides},
+        changes=store.advanced({"rules", *["exclude"] * (new["pages"] != old["pages"])}),
+    )
 
-    for kind in ("where", "deny", "boost"):
+    for kind in ("where", "deny", "boost", "pages"):
         if lifted := sorted(set(old[kind]) - set(new[kind])):
             log.warning("No longer in force, under %s: %s", kind, _some(lifted))
     if absent := [id for id, stored in zip(added, found, strict=True) if not stored]:
@@ -186,6 +217,17 @@ def _boosts(given: Any) -> dict[str, float]:
     return {_stored(text): float(factor) for text, factor in given.items()}
 
 
+def _pages(given: Any) -> dict[str, str]:
+    if not isinstance(given := given or {}, Mapping) or not all(
+        isinstance(pattern, str) and pattern.strip("$ ") and state in STATES
+        for pattern, state in given.items()
+    ):
+        raise InputError(f"pages maps patterns to {', '.join(STATES)}, as in {{'/about$': 'evidence'}}.")
+    if len(given) > limits.CONDITIONS:
+        raise InputError(f"pages holds more than the limit of {limits.CONDITIONS} patterns.")
+    return {pattern.strip(): state for pattern, state in given.items()}
+
+
 def _stored(typed: Any) -> str:
     """As it was typed, so that it is read the same way again."""
     Condition.parse(typed)
@@ -201,4 +243,5 @@ _CHECKS: dict[str, Any] = {
     "deny": lambda given: list(dict.fromkeys(map(as_id, several(() if given is None else given, "deny")))),
     "per_category": lambda given: cap_of(given or None),
     "boost": _boosts,
+    "pages": _pages,
 }

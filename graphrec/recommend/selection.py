@@ -41,13 +41,18 @@ class Selection:
     wanted: Wanted
 
     def lists(self, query: Query) -> Lists:
-        if self.wanted.repeats != "only" or not len(query):
+        again = self.wanted.repeats == "only"
+        if not (again or self.scope.editions) or not len(query):
             return self._among(query, self.scope.allowed)
         parts = []
         for person in range(len(query)):
             rows, target = (own := query.between(person, person + 1)).history, self.data.target
-            taken = self.data.catalogue.mask(rows.items[target.hit_by(rows) & (target.likings(rows) >= 0)])
-            parts.append(self._among(own, self.scope.allowed & taken))
+            allowed = self.scope.for_history(rows.items)
+            if again:
+                allowed = allowed & self.data.catalogue.mask(
+                    rows.items[target.hit_by(rows) & (target.likings(rows) >= 0)]
+                )
+            parts.append(self._among(own, allowed))
         return Lists(*map(np.vstack, zip(*parts, strict=True)))
 
     def _among(self, query: Query, allowed: Mask) -> Lists:

@@ -153,6 +153,24 @@ class Questions(Handle):
         with cluster(scheduler):
             self._read(lambda facts: write_lists(batch(facts).tables(reasons), Path(path).expanduser()))
 
+    def export_pages(
+        self,
+        folder: str | os.PathLike[str],
+        n: int = 5,
+        *,
+        host: str | None = None,
+        reasons: bool = False,
+        **filters: Unpack[ListFilters],
+    ) -> int:
+        """Write what to read after each page as `folder/PATH/index.json`, for a static site. Answers with how many.
+
+        The pages are those of the main host, or of `host`. Files of pages that have gone are deleted.
+        """
+        from graphrec.recommend.static import write_pages
+
+        wanted, path = Wanted.of(n, **filters), Path(folder).expanduser()
+        return self._read(lambda facts: write_pages(side(facts, "Page"), path, wanted, host, reasons))
+
     def rules(
         self,
         *,
@@ -160,15 +178,17 @@ class Questions(Handle):
         deny: SomeIds | EllipsisType | None = ...,
         per_category: int | EllipsisType | None = ...,
         boost: Mapping[str, float] | EllipsisType | None = ...,
+        pages: Mapping[str, str] | EllipsisType | None = ...,
     ) -> dict[str, Any]:
         """Store rules that bind every list from now on, and answer with those in force.
 
         Each kind that is given replaces the stored ones of that kind, and None removes them. `boost` maps
-        conditions to factors, as in {"category=Sale": 1.5}.
+        conditions to factors, as in {"category=Sale": 1.5}. `pages` maps patterns to "recommended", "evidence" or
+        "private", as in {"/about$": "evidence"}.
         """
         from graphrec.recommend.rules import change_rules
 
-        kinds = {"where": where, "deny": deny, "per_category": per_category, "boost": boost}
+        kinds = {"where": where, "deny": deny, "per_category": per_category, "boost": boost, "pages": pages}
         if given := {kind: value for kind, value in kinds.items() if value is not ...}:
             with self._write("change of rules"):
                 change_rules(self._facts, given)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +16,10 @@ from graphrec.data.catalogue import Catalogue
 from graphrec.data.urls import url_path
 from graphrec.data.weights import Weights
 
-_WORD = re.compile(r"\w+")
+_UNSPACED = "\u0e00-\u0eff\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uff66-\uff9f\U00020000-\U0003ffff"
+"""Chinese, Japanese, Thai and Lao."""
+_WORD, _RUN = re.compile(r"\w+"), re.compile(rf"[^\W{_UNSPACED}]+|([{_UNSPACED}]+)")
+_KANA_ALONE = re.compile("[\u3040-\u309f]+")
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;")
 """Shops export their descriptions as HTML."""
 _CHARACTERS = 4000
@@ -24,12 +27,21 @@ _CHARACTERS = 4000
 _KEYWORDS = 40
 """An entry keeps its heaviest terms, which bounds the work of a query."""
 _TITLE_REPEATS = 2
+_BY_FOLDER = 0.05
+"""A site's folders often go by date or by kind. Beside its text, they say little of the subject."""
 _LENDERS = 10
 """The entries whose vectors make the guess at one that is missing."""
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    """Scripts with no spaces give each pair of characters. Pairs of hiragana are mostly grammar, and are left out."""
+    if text.isascii():
+        return _WORD.findall(text.lower())
+    found: list[str] = []
+    for run in _RUN.finditer(text.casefold()):
+        pairs = map("".join, pairwise(run[1])) if len(run[1] or "") > 1 else [run[0]]
+        found += filterfalse(_KANA_ALONE.fullmatch, pairs) if run[1] else pairs
+    return found
 
 
 def term_counts(documents: Iterable[list[str]]) -> Matrix:
@@ -97,6 +109,23 @@ class Content:
     @property
     def described(self) -> bool:
         return bool(self.keywords.nnz or self.features.nnz)
+
+    @cached_property
+    def is_written(self) -> bool:
+        """Whether this is a site whose text is known, and whose only categories are its folders."""
+        pages = self.catalogue
+        if (
+            pages.label != "Page"
+            or not self.text
+            or not all(id[0] == "/" for id in pages.features.categories.ids)
+        ):
+            return False
+        written = np.array(list(map(bool, pages.texts)), bool)[pages.offered]
+        return bool(2 * written.sum() > len(written))
+
+    @property
+    def trust_in_filing(self) -> float:
+        return _BY_FOLDER if self.is_written else 1
 
     @property
     def keywords(self) -> Matrix:

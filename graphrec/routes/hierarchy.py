@@ -21,13 +21,14 @@ def learn(past: Past) -> Weights:
 def signals(weights: Weights, content: Content) -> list[Signal]:
     usual = {Focus.ALL: 0.6, Focus.RARE: 0, Focus.LOVED: 0.3, Focus.LAST: 0.2, Focus.PREVIOUS: 0}
     usual |= {Focus.RECENT: 0.3, Focus.SITTING: 0, Focus.DISLIKED: -10}
+    usual = {focus: weight * content.trust_in_filing for focus, weight in usual.items()}
     features = completed(content.features, content.keywords, weights)
-    found: list[Signal] = [
-        Terms("categories and attributes", "structure", features, usual, _PROMISES[content.catalogue.label])
-    ]
+    promise = _PROMISES[content.catalogue.label] * content.trust_in_filing
+    found: list[Signal] = [Terms("categories and attributes", "structure", features, usual, promise)]
     if content.hierarchy and content.catalogue.label == "Page":
         following = _next_by_url(content.catalogue)
-        found.append(Walk("next by URL", "structure", following, {Focus.LAST: 0.2, Focus.RECENT: 0.05}))
+        usual = {Focus.LAST: 0.2 * (not content.is_written), Focus.RECENT: 0.05 * (not content.is_written)}
+        found.append(Walk("next by URL", "structure", following, usual))
     return found
 
 

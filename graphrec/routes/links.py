@@ -34,6 +34,9 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
         # Where a page has more links than there are candidates, those to popular pages come first.
         appeal = 1 + 0.1 * np.log1p(views) / np.log1p(views.max(initial=1))
         out, back = (scaled(each, columns=appeal) for each in (links, links.T.tocsr()))
+        if content.is_written:
+            # A link to what every page links to, or one among hundreds, says little of the subject.
+            out = scaled(out, links.sum(axis=1).clip(1) ** -0.5, links.sum(axis=0).clip(1) ** -1.0)
         traffic = (views / (links.sum(axis=1) + 1)) @ links
         found += [
             Walk(
@@ -41,7 +44,7 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
                 "link",
                 strongest(out, _MOST_LINKS),
                 {Focus.LAST: 0.6, Focus.PREVIOUS: 0, Focus.RECENT: 0.05},
-                trust=5,
+                trust=1 if content.is_written else 5,
             ),
             Walk(
                 "links back", "link", strongest(back, _MOST_LINKS_BACK), {Focus.LAST: 0.03, Focus.RECENT: 0}

@@ -49,6 +49,7 @@ def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
 
 
 def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, trust: float = 1) -> Edges:
+    shared = shared.where(content.catalogue.may_follow(shared.sources, shared.targets))
     a, b = _proposed(content, items, popularity, shared)
     cosine = np.zeros(len(a), np.float32)
     known = np.searchsorted(pair_keys(a, b), pair_keys(shared.sources, shared.targets))
@@ -61,7 +62,9 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
     filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
     features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
     by_category = _BY_CATEGORY * (np.diff(content.categories.indptr) > 0)[a]
-    rough = likeness(text, by_category * filed + (1 - by_category) * features, audience)
+    rough = likeness(
+        text, content.trust_in_filing * (by_category * filed + (1 - by_category) * features), audience
+    )
     asked = ranks_within(a, rough) < _ASKED
     a, b, text, cosine, audience = a[asked], b[asked], text[asked], cosine[asked], audience[asked]
     parts = {"text": text, "audience": cosine}
@@ -71,7 +74,8 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
         brothers = content.catalogue.edge_counts(a, b)[0][:, 1]
         parts["hierarchy"] = np.where(brothers > 0, 1 / np.log2(1 + brothers.clip(1)), 0)
     structure = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
-    weight = likeness(text, (by_category * filed)[asked] + (1 - by_category[asked]) * structure, audience)
+    kind = (by_category * filed)[asked] + (1 - by_category[asked]) * structure
+    weight = likeness(text, content.trust_in_filing * kind, audience)
     kept = ranks_within(a, weight) < KEPT
     return Edges.of(a, b, weight=weight, **{name: part for name, part in parts.items() if part.any()}).where(
         kept
@@ -79,9 +83,12 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
 
 
 def _proposed(content: Content, items: Ints, popularity: Floats, shared: Edges) -> tuple[Ints, Ints]:
-    terms = hstack((content.keywords, content.features), format="csr")
-    postings = strongest(scaled(terms, (popularity + 1) ** 0.05).T.tocsr(), _POSTINGS)
+    terms = hstack((content.keywords, content.features * content.trust_in_filing), format="csr")
+    postings = strongest(
+        scaled(terms, content.catalogue.offered * (popularity + 1) ** 0.05).T.tocsr(), _POSTINGS
+    )
     alike = as_edges(strongest_products(terms[items], postings, _BY_CONTENT, items, "Content"))
+    alike = alike.where(content.catalogue.may_follow(items[alike.sources], alike.targets))
     keys = pair_keys(items[alike.sources], alike.targets), pair_keys(shared.sources, shared.targets)
     return pairs_of(distinct(np.concatenate(keys)))
 

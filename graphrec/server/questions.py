@@ -52,12 +52,12 @@ def audience(graph: Replica, item: Any = None, reasons: bool = True, **arguments
 
 
 def rules(graph: Replica) -> Json:
-    """The rules in force. Of the denied ids, it shows those that could otherwise be recommended."""
+    """The rules in force. Of the denied ids, it shows those that could otherwise be recommended, and no patterns."""
     stored = graph.rules()
     known = (
         id for id in stored["deny"] if any(len(side.filters.places([id])) for side in graph.sides.values())
     )
-    return stored | {"deny": list(known)}
+    return {kind: own for kind, own in stored.items() if kind != "pages"} | {"deny": list(known)}
 
 
 def recommend_many(graph: Replica, **arguments: Any) -> Download:
@@ -148,6 +148,7 @@ def _side(graph: Replica, label: str) -> Recommender:
 def _listed(results: Recommendations, reasons: bool) -> Json:
     rows = [
         {"rank": rank, "id": each.id, "title": each.title, "score": each.score, "source": each.source}
+        | ({"url": each.url} if each.url else {})
         | (
             {"reasons": each.reasons, "support": [reason.support for reason in each.reasons]}
             if reasons

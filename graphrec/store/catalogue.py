@@ -1,6 +1,6 @@
 """The stored items or pages, each part read when it is first needed."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from graphrec.data.arrays import Edges, Floats, Ints
 from graphrec.data.catalogue import Catalogue, Features
 from graphrec.data.ids import Ids
+from graphrec.data.page_kinds import language_of
+from graphrec.data.urls import host_and_path
 from graphrec.errors import InputError
 from graphrec.store.builds import read_edges
 from graphrec.store.columns import floats
@@ -19,17 +21,28 @@ from graphrec.store.schema import (
     SUBCATEGORY_OF,
     Relation,
 )
+from graphrec.store.standing import PRIVATE, RECOMMENDED, Standing, aliases
 from graphrec.store.store import Store
 from graphrec.store.structure import CypherStructure
 
 
 class StoredCatalogue(Catalogue):
-    def __init__(self, store: Store, label: str, only: Iterable[str] | None = None) -> None:
+    def __init__(self, store: Store, label: str, pages: Mapping[str, Standing] | None = None) -> None:
+        """With the standings of `pages`, it has none that is private."""
         self._store = store
-        titles = self._property(label, "title")
-        ids = sorted(titles if only is None else only)
+        nodes = store.nodes(label, ["title", "url"]).to_pydict()
+        titles, urls = (dict(zip(nodes["id"], nodes[name], strict=True)) for name in ("title", "url"))
+        ids = sorted(titles if pages is None else (id for id, own in pages.items() if own.state != PRIVATE))
         super().__init__(label, ids, list(map(titles.get, ids)))
-        self._structure = CypherStructure(store, self)
+        self._structure, self.urls = CypherStructure(store, self), list(map(urls.get, ids))
+        if pages is not None:
+            shown = [pages[id] for id in ids]
+            self.urls, self.aliases = [own.url for own in shown], aliases(pages)
+            self.offered = np.array([own.state == RECOMMENDED for own in shown], bool)
+            # Where no page states its language, those with no code in their URL are in the site's first.
+            stated = any(own.language and not language_of(host_and_path(id)[1]) for id, own in pages.items())
+            languages = [own.language or (None if stated or own.host is None else "") for own in shown]
+            self.editions = {"host": [own.host for own in shown], "language": languages}
 
     def _property(self, label: str, name: str) -> dict[str, str]:
         nodes = self._store.nodes(label, [name])

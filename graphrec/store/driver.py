@@ -30,6 +30,10 @@ _UNWRITABLE = ("Forbidden", "WriteOnReadOnlyAccessDatabase")
 _ENDED = ("Terminated", "LockClientStopped")
 
 
+class Ended(DatabaseError):
+    """The server ended the transaction on someone's request."""
+
+
 class Driver:
     def __init__(self, address: str, auth: tuple[str, str] | None) -> None:
         if address == "neo4j://" and not (address := os.environ.get("NEO4J_URI", "")):
@@ -143,7 +147,7 @@ class Driver:
                     "This query would change the graph. Ask for that with write=True (--write in the shell)."
                 ) from None
             if _title(error) in _ENDED:
-                raise DatabaseError(
+                raise Ended(
                     f"{self.name} ended this transaction, for an administrator or because this program stood "
                     "still and another writer took over. Run this again."
                 ) from None

@@ -1,12 +1,13 @@
 """Deletes graphrec's own nodes and edges, and nobody else's."""
 
 from functools import partial
+from typing import Any
 
 from graphrec.store.batching import TooLarge
 from graphrec.store.builds import learned_properties
-from graphrec.store.connection import deleting_edges, identifier
+from graphrec.store.connection import deleting_edges, identifier, query
 from graphrec.store.names import OURS
-from graphrec.store.schema import FACTS, NODES, STARTED, marked
+from graphrec.store.schema import FACTS, NODES, STARTED, Relation, marked
 from graphrec.store.store import Store
 
 _NODES_PER_DELETE = 200
@@ -19,6 +20,7 @@ def erase(store: Store, label: str, ids: list[str]) -> int:
     found = f"UNWIND $ids AS id MATCH (n:{marked(label)} {{id: id}})"
     disown = [f"n.{identifier(name)}" for name in (*NODES[label], *learned_properties(store, label))]
     queries = [deleting_edges(way, [], ours)[0] for way, ours in ways]
+    queries = [query("audience_forget")] * (label == "Session") + queries
     queries.append(deleting_bare(found))
 
     def delete(some: list[str], rows: slice) -> None:
@@ -28,6 +30,7 @@ def erase(store: Store, label: str, ids: list[str]) -> int:
         except TooLarge:
             if len(some[rows]) > 1:
                 raise
+            store.connection.write(statements[: label == "Session"])
             # One node has too many edges. A session keeps its user, by whom an interrupted `forget` finds it.
             for way, ours in ways:
                 if way != STARTED.reversed():
@@ -56,3 +59,17 @@ def erase_unused(store: Store) -> None:
     while unused := store.rows("unused_nodes"):
         for label in ("Page", "Attribute", "Category"):
             erase(store, label, [row["id"] for row in unused if row["label"] == label])
+
+
+def erase_unless(
+    store: Store, label: str, where: str, relations: list[Relation], **parameters: Any
+) -> list[str]:
+    """Erase the nodes `a` that meet the condition and have none of these edges. Answers with their ids."""
+    ways = [way for relation in relations for way in relation.seen_from(label)]
+    arrows = dict.fromkeys(f"<-[:{way.type}]-" if way.backwards else f"-[:{way.type}]->" for way in ways)
+    bare = "".join(f" AND NOT EXISTS {{ MATCH (a){arrow}() }}" for arrow in arrows)
+    found = store.connection.rows(
+        f"MATCH (a:{marked(label)}) WHERE {where}{bare} RETURN a.id AS id", parameters
+    )
+    erase(store, label, ids := [row["id"] for row in found])
+    return ids

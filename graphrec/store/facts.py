@@ -9,8 +9,8 @@ from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
 from graphrec.store.catalogue import StoredCatalogue, read_offers
 from graphrec.store.interactions import People, read_people
-from graphrec.store.privacy import public_pages
 from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS, OFFERS
+from graphrec.store.standing import Standing, standings
 from graphrec.store.state import State
 from graphrec.store.store import Store
 
@@ -54,11 +54,14 @@ class Facts:
     def clear(self) -> None:
         self._parts.clear()
 
+    def standings(self) -> dict[str, Standing]:
+        return self.kept("standings", "Page", CATALOGUE_COUNTERS["Page"], lambda: standings(self.store))
+
     def catalogue(self, side: str) -> Catalogue:
         """The items, or the public pages."""
 
         def read() -> Catalogue:
-            return StoredCatalogue(self.store, side, public_pages(self.store) if side == "Page" else None)
+            return StoredCatalogue(self.store, side, self.standings() if side == "Page" else None)
 
         return self.kept("catalogue", side, CATALOGUE_COUNTERS[side], read)
 

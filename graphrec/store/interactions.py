@@ -69,6 +69,8 @@ def read_people(
     by_session = SESSION_EVENTS[side].only(*EVENT_FACTS, "step", *["referrer"] * (side == "Page"))
     if items is not None:
         wanted = [catalogue.ids[item] for item in items.tolist()]
+        heirs = set(wanted)
+        wanted += [alias for alias, heir in catalogue.aliases.items() if heir in heirs]
         (users, own), (sessions, held) = reader.into(by_user, wanted), reader.into(by_session, wanted)
     else:
         if users is None:
@@ -81,7 +83,7 @@ def read_people(
 
 class _Reader:
     def __init__(self, store: Store, catalogue: Catalogue) -> None:
-        self._store, self._catalogue = store, catalogue
+        self._store, self._catalogue = store, catalogue.by_any_id
         self.names: dict[int, str] = {}
 
     def _batches(self, relation: Relation, ids: list[str], key: str) -> Iterator[tuple[Ints, "pa.Table"]]:

@@ -13,9 +13,22 @@ NODES = {
     "Category": ("name",),
     "Attribute": ("kind", "value", "number", "boolean"),
     "Item": ("title", "text", "url", "image", "price", "stock", "withdrawn", "origins"),
-    "User": ("visitor", "crawler"),
-    "Page": ("title", "text", "size", "listed", "origins"),
-    "Missing": ("time",),
+    "User": ("visitor", "network", "crawler", "seen"),
+    "Page": (
+        "title",
+        "text",
+        "size",
+        "listed",
+        "origins",
+        "url",
+        "language",
+        "site",
+        "moved_to",
+        "logged",
+        "seen",
+        "public",
+    ),
+    "Missing": ("time", "status", "moved_to"),
     "Session": ("order", "visit", "position"),
 }
 """The labels of facts, with their properties besides `id`."""
@@ -23,13 +36,17 @@ NODES = {
 TYPES = (
     dict.fromkeys(("id", "source", "target", "type", "name", "kind", "value", "title", "text"), "string")
     | dict.fromkeys(("url", "image", "visitor", "referrer", "event", "order", "visit"), "string")
-    | dict.fromkeys(("crawler", "listed", "signed_in", "boolean", "withdrawn"), "bool")
-    | dict.fromkeys(("position", "step", "build", "origins"), "int64")
+    | dict.fromkeys(("network", "language", "site", "moved_to", "logged"), "string")
+    | dict.fromkeys(("crawler", "listed", "public", "signed_in", "boolean", "withdrawn"), "bool")
+    | dict.fromkeys(("position", "step", "build", "origins", "status"), "int64")
 )
 """The Arrow types of properties. Any other is a float64, or a learned vector."""
 
 FILES = 1
 """The bit of `origins` that stands for all files and DataFrames, and what a fact without `origins` has."""
+
+SITE = 1 << 52
+"""The bit that stands for a site's own files and sitemaps. It is the last that a float64 holds."""
 
 LABELS = (*NODES, "Model", "Graph", "Lock")
 

@@ -31,6 +31,18 @@ class State:
     exclude: list[str] = field(default_factory=list)
     """Patterns of pages that the owner keeps private."""
 
+    sites: list[str] = field(default_factory=list)
+    """What the ids start with in each site whose files or sitemap were loaded."""
+
+    hosts: list[str] = field(default_factory=list)
+    """The hosts that the owner has named. Logs do not make the pages of any other public, but for the main one."""
+
+    robots: list[str] = field(default_factory=list)
+    """Parts of the user agents that the owner counts as robots."""
+
+    retention: dict[str, float] = field(default_factory=dict)
+    """How many `days` events are kept, and the time before which they were last `erased`."""
+
     key: str = ""
     """The fingerprint of the key that visitors are hashed with."""
 
@@ -76,6 +88,7 @@ class State:
             "deny": list(self.rules.get("deny", ())),
             "per_category": self.rules.get("per_category"),
             "boost": dict(self.rules.get("boost", ())),
+            "pages": dict(self.rules.get("pages", ())),
         }
 
     def stamp(self, *names: str) -> tuple[int, ...]:

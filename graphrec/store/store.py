@@ -17,7 +17,7 @@ from graphrec.errors import DatabaseError
 from graphrec.store.batching import Fitter, Rows
 from graphrec.store.connection import Connection, Statement, deleting_edges, identifier, query, setting
 from graphrec.store.names import changing
-from graphrec.store.schema import FORMAT, Relation, marked, typed_values
+from graphrec.store.schema import FORMAT, SITE, Relation, marked, typed_values
 from graphrec.store.sharing import host_labels, keep_apart, taken_names
 from graphrec.store.state import State
 
@@ -139,6 +139,12 @@ class Store:
         ids, values = attributes["id"].to_pylist(), attributes["value"].to_pylist()
         for rows in batches(len(ids)):
             self.connection.write([setting("Attribute", ids[rows], typed_values(values[rows]))])
+        # Format 1 does not say which pages came from a site's files, but those all have a size.
+        self.change_all(
+            f"(e:{marked('Page')})",
+            f"SET e.origins = {SITE}",
+            "e.listed AND e.size IS NOT NULL AND e.origins IS NULL",
+        )
         self.update(format=FORMAT)
 
     def advanced(self, names: set[str]) -> dict[str, int]:

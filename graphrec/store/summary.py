@@ -16,6 +16,7 @@ from graphrec.store.schema import (
     VISITED,
     Relation,
 )
+from graphrec.store.standing import tallied
 from graphrec.store.store import Store
 
 _COUNTED: dict[str, str | Relation] = {
@@ -37,6 +38,7 @@ def summary(facts: Facts) -> dict[str, Any]:
     counts: dict[str, Any] = {name: store.count(what) for name, what in _COUNTED.items()}
     counts["orders"] = store.rows("order_count")[0]["orders"]
     counts["private_pages"] = counts["pages"] - len(facts.catalogue("Page")) if counts["pages"] else 0
+    counts["page_states"] = tallied(facts.standings()) if counts["pages"] else {}
     counts["events"] = dict(sorted((_events(store, "Item") + _events(store, "Page")).items()))
     models = {
         f"{side.lower()}s": _model(facts, build) for side, build in sorted(current_builds(store).items())
@@ -49,6 +51,8 @@ def summary(facts: Facts) -> dict[str, Any]:
         "published": store.state.published,
         "tuned": store.state.tuned,
         "exclude": store.state.exclude,
+        "robots": store.state.robots,
+        "keep_days": store.state.retention.get("days"),
     }
     place = {"database": store.connection.name, "format": store.state.format, "names": store.state.names}
     return place | counts | about | {"unfinished": store.state.unfinished}

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,7 +20,7 @@ import neo4j
 
 from graphrec.errors import DatabaseError
 from graphrec.store.connection import Statement, query
-from graphrec.store.driver import Driver
+from graphrec.store.driver import Driver, Ended
 
 LEASE_SECONDS = 30.0
 """Far longer than a busy process keeps a thread waiting, and half of the default wait for the turn."""
@@ -59,7 +59,10 @@ class Turn:
 
     def _hold(self) -> None:
         try:
-            self._driver.repeated(self._lock)
+            # Neo4j reuses transactions, so ending a lapsed one can hit ours while it waits.
+            while not self._taken.done() and not self._done.is_set():
+                with suppress(Ended):
+                    self._driver.repeated(self._lock)
         except DatabaseError as error:
             if not self._taken.done():
                 self._taken.set_exception(error)

@@ -81,6 +81,36 @@ def pages(log):
             "log_format short '$remote_addr [$time_local] '\n '$status \"$request\"';",
         ),
         (f'[{STAMP}] {ANN} "GET /a HTTP/1.1" 200 87', r'LogFormat "%t %a \"%r\" %>s %D" short'),
+        (f'{ANN} - - [{STAMP}]  "GET /a HTTP/1.1" 200 5 - "{BROWSER}" 17 "web" 2ms', None),
+        (f'{ANN} -  [{STAMP}] "GET /a HTTP/1.1" 200 5 "" "{BROWSER}"', None),
+        (f'{ANN} [{STAMP}] "GET /a HTTP/1.1" 404 200', '%h %t "%r" %s %>s'),
+        (f'{ANN} [{STAMP}] "GET /a HTTP/1.1"', r'log_format a "$remote_addr [$time_local] " "\"$request\"";'),
+        (
+            f'{{"a":"{ANN}","b":"{STAMP}","c":"/a"}}',
+            """log_format a escape=json '{"a":"$remote_addr",' '"b":"$time_local","c":"$request_uri"}';""",
+        ),
+        (f'#Fields: date-local time-local c-ip cs-uri-stem\n"2025-06-16" "12:00:00" "{ANN}" "/a"', None),
+        (json.dumps({"uri": "/index.php", "request_uri": "/a", "remote_addr": ANN, "msec": NOON}), None),
+        (
+            json.dumps({"ts": NOON, "msg": "started"})
+            + "\n{}\n".format(json.dumps({"ts": NOON, "msg": "tls"}))
+            + json.dumps({"ts": NOON, "request": {"remote_ip": "10.0.0.2", "client_ip": ANN, "uri": "/a"}}),
+            None,
+        ),
+        (
+            f"h2 2025-06-16T12:00:00.000000Z app/lb/50dc {ANN}:2817 10.0.0.1:80 0.000 0.001 0.000 200 200 34 366 "
+            f'"GET https://www.example.com:443/a HTTP/2.0" "{BROWSER}" - - arn:aws "Root=1"',
+            None,
+        ),
+        (
+            f"Jun 16 12:00:00 lb haproxy[1]: {ANN}:3331 [16/Jun/2025:12:00:00.655] in web/one 1/0/3/6/10 200 2750 - - ---- "
+            f'1/1/1/1/0 0/0 {{example.com|{BROWSER}}} {{}} "GET /a HTTP/1.1"',
+            None,
+        ),
+        (
+            f'[2025-06-16T12:00:00.000Z] "GET /a HTTP/2" 200 - 0 154 22 20 "{ANN}" "{BROWSER}" "cc21" "example.com" "10.0.2.1:80"',
+            None,
+        ),
         (f"2025-06-16 12:00:00 {ANN} GET /a?x=1", "%{%F}t %{%T}t %h %m %U%q"),
         (
             f"O:{ANN} || T:2025/06/16-12:00:00 || U:/a || R:-",
@@ -124,13 +154,91 @@ def test_a_proxy_is_seen_through_or_named(read):
         read(lines)
     assert len(read(lines, proxy=False).views) == 5
     with pytest.raises(InputError, match="no line has an X-Forwarded-For"):
-        read(line(ANN, 0, "/"), proxy=True)
+        read((line(ANN, 0, "/", agent=f"Mozilla/5.{k}") for k in range(5)), proxy=True)
+
+
+@pytest.mark.parametrize(
+    ("tail", "proxy", "client"),
+    [
+        ('"198.51.100.7, 203.0.113.5"', True, "203.0.113.5"),
+        ('"forged, 203.0.113.5, 10.0.0.7"', True, "203.0.113.5"),
+        ('"198.51.100.7, 203.0.113.5, 203.0.113.99"', 2, "203.0.113.5"),
+        ('0.1 xff="203.0.113.5:4711"', True, "203.0.113.5"),
+        ("420 0.003 [web-80] [] 10.244.1.7:8080 612 0.003 200 4f2a", True, ANN),
+        ('"172.19.0.8:80"', True, ANN),
+    ],
+)
+def test_forwarded_addresses_are_trusted_from_the_right(read, tail, proxy, client):
+    assert views(read(f"{line(ANN, 0, '/')[:-1]} {tail}\n", proxy=proxy)) == [(client, "/", 0)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Jun 16 12:00:00 web1 nginx: {}",
+        "<190>Jun  6 12:00:00 web1 nginx[12]: {}",
+        "2025-06-16T12:00:00.123+00:00 web1 apache2[7]: {}",
+        "<190>1 2025-06-16T12:00:00Z web1 nginx 12 - - {}",
+        "nginx[12]: {}",
+        "web-1  | {}",
+        "\x1b[36mweb.1 | \x1b[0m{}",
+        "2025-06-16T12:00:00.123456789Z {}",
+        "2025-06-16T12:00:00.123456789Z stdout F {}",
+        "[pod/web-1/nginx] {}",
+        "docker",
+    ],
+)
+@pytest.mark.parametrize("format", [None, "combined"])
+def test_a_relays_prefix_changes_nothing(read, form, format):
+    lines = [line(f"192.0.2.{k}", k, f"/{k}") for k in range(3)]
+    wrapped = (
+        json.dumps({"log": each, "stream": "stdout", "time": "2025-06-17T00:00:00Z"}) for each in lines
+    )
+    relayed = wrapped if form == "docker" else (form.format(each[:-1]) for each in lines)
+    log, plain = read((f"{each}\n" for each in relayed), format=format), read(lines)
+    assert log.views.equals(plain.views)
+    assert log.rules == plain.rules
+
+
+@pytest.mark.parametrize(
+    ("fields", "logged", "page"),
+    [
+        ("x-edge-location", "/priv%25C3%25A9/x", "/priv%C3%A9/x"),
+        ("s-port", "/a+b", "/a%20b"),
+        ("x", "/c++", "/c++"),
+    ],
+)
+def test_a_w3c_url_is_decoded_as_its_server_says(read, fields, logged, page):
+    assert pages(
+        read(f"#Fields: date time {fields} c-ip cs-uri-stem\n2025-06-16 12:00:00 1 {ANN} {logged}")
+    ) == [page]
+
+
+def test_programs_and_prefetches_are_not_people(read):
+    agents = [
+        "meta-externalagent/1.1",
+        "WordPress/6.5",
+        "node",
+        "-",
+        "Statping-ng",
+        "Own/1",
+        "Mozilla/5.0 (compatible; Yeti/1.1)",
+    ]
+    assert len(read([line(ANN, 0, "/"), *(line(ANN, 0, "/", agent=each) for each in agents)]).views) == 1
+    assert len(read(line(ANN, 0, "/", agent="-")).views) == 1
+    format = '$remote_addr [$time_local] "$request" $status "$http_sec_purpose" "$sent_http_content_type"'
+    requests = [("/a", "-", "text/html"), ("/b", "prefetch;prerender", "text/html"), ("/c?_rsc=1", "-", "-")]
+    requests += [("/d", "-", "application/json"), ("/e.js", "-", "text/html; charset=utf-8")]
+    lines = (
+        f'{ANN} [{STAMP}] "GET {url} HTTP/2" 200 "{purpose}" "{type}"\n' for url, purpose, type in requests
+    )
+    assert pages(read(lines, format=format)) == ["/a", "/e.js"]
 
 
 def test_virtual_hosts_never_merge(read):
     lines = [f"{host}:80 {line(ANN, 0, '/a')}" for host in ("one.example", "www.one.example", "two.example")]
-    assert pages(read(lines)) == ["//one.example/a", "//one.example/a", "//two.example/a"]
-    assert pages(read(lines, rules=UrlRules("one.example"))) == ["/a", "/a", "//two.example/a"]
+    assert pages(read(lines)) == ["/a", "/a", "//two.example/a"]
+    assert pages(read(lines, rules=UrlRules("two.example"))) == ["//one.example/a", "//one.example/a", "/a"]
 
 
 def test_a_site_of_query_keys_is_named_and_can_be_kept(read):
@@ -173,7 +281,7 @@ def test_what_is_not_a_page_view_is_counted_by_reason(read):
         "asset": 3, "feed": 1, "health check": 2, "redirect": 1, "error": 2, "partial or empty": 1, "not a GET": 2,
         "crawler": 2, "malformed request": 1, "malformed line": 2,
     }  # fmt: skip
-    assert log.missing["page"].tolist() == ["/b"]
+    assert log.failures["url"].tolist() == ["/b"]
 
 
 def test_a_last_line_that_is_still_being_written_is_not_a_view(read):
@@ -219,7 +327,7 @@ def test_the_sites_own_host_is_found_from_referrers(read):
         ("junk\n" * 3 + line(ANN, 0, "/"), {}, "3 of 4 lines"),
         ("x" * (2 * limits.LINE_BYTES), {}, "longer than the limit"),
         (line(ANN, 0, "/"), {"format": "%h %t"}, "no field for the URL"),
-        (line(ANN, 0, "/"), {"format": "nginx"}, "is common, combined"),
+        (line(ANN, 0, "/"), {"format": "nginx"}, "is vhost, common"),
     ],
     ids=range(5),
 )

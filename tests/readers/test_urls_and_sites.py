@@ -59,8 +59,8 @@ def test_a_site_gives_titles_main_text_and_links(tmp_path):
     files = {
         "index.html": "<title>Home &amp; garden</title><nav><a href='docs/'>Docs</a></nav>"
         "<p>One</p><p>T<b>w</b>o<script>x()</script><footer>Legal</footer>",
-        "docs/index.html": "<meta charset=windows-1252><h1>Café</h1><main><a href='a b.html#x'>Menü</a> <a href='http://other.example'>out</a></main>",
-        "docs/a b.html": "<meta charset=windows-1252><base href='/'><a href='docs'>Up</a>",
+        "docs/index.html": "<meta charset=windows-1252><h1>Café</h1><main><a href='a b.html#x'>Menü</a> <a href='http://other.example'>out there</a></main>",
+        "docs/a b.html": "<meta charset=windows-1252><base href='/'><a href='docs'>Up</a> to the top",
         "draft.html": "<meta name=ROBOTS content='noindex, follow'>",
         ".git/x.html": "",
         "style.css": "",
@@ -68,21 +68,17 @@ def test_a_site_gives_titles_main_text_and_links(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(text.encode("cp1252"))
-    site = read_site(tmp_path, UrlRules())
-    assert site.table[["id", "title", "text"]].fillna("").to_numpy().tolist() == [
-        ["/docs/a%20b.html", "", "Up"],
-        ["/docs", "Café", "Menü out"],
-        ["/", "Home & garden", "One Two"],
+    site = read_site([tmp_path], UrlRules()).entries
+    assert site.table[["id", "site", "url", "title", "text"]].fillna("").to_numpy().tolist() == [
+        ["/", "page", "/", "Home & garden", "One Two"],
+        ["/docs", "page", "/docs/", "Café", "Menü out there"],
+        ["/docs/a%20b.html", "page", "/docs/a%20b.html", "", "Up to the top"],
+        ["/draft.html", "noindex", "", "", ""],
     ]
-    assert site.links.to_numpy().tolist() == [
-        ["/docs/a%20b.html", "/docs"],
-        ["/docs", "/docs/a%20b.html"],
-        ["/", "/docs"],
-    ]
-    assert site.tally.skipped == {"not for indexing": 1}
+    assert site.links.to_numpy().tolist() == [["/docs", "/docs/a%20b.html"], ["/docs/a%20b.html", "/docs"]]
 
 
 def test_a_site_must_be_a_folder_with_html(tmp_path):
-    for path, message in ((tmp_path, "no HTML files"), (tmp_path / "absent", "not a folder")):
+    for path, message in ((tmp_path, "no HTML files"), (tmp_path / "absent", "No such file")):
         with pytest.raises(InputError, match=message):
-            read_site(path, UrlRules())
+            read_site([path], UrlRules())

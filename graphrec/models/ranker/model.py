@@ -131,7 +131,7 @@ class DefaultRanker(Ranker):
             map(bool, numbers["ranker_knows"]),
         )
         self._similar, self._companions = weights.edges["SIMILAR_TO"], companions(weights, content)
-        self._settings, self._idle = settings, list[Scratch]()
+        self._settings, self._idle, self._trust_in_filing = settings, list[Scratch](), content.trust_in_filing
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
@@ -208,7 +208,7 @@ class DefaultRanker(Ranker):
             edges.properties.get(part, np.zeros(len(edges.targets)))[edges.targets == other].sum()
             for part in ("text", "jaccard")
         )
-        return "text" if text > jaccard else "similar"
+        return "text" if text > jaccard * self._trust_in_filing else "similar"
 
 
 def _clock(rows: Interactions, settings: RankerSettings) -> Floats:

@@ -1,0 +1,108 @@
+"""Makes the stored pages of a site those that its files or its sitemap now have."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from graphrec.data.urls import UrlRules, site_of
+from graphrec.errors import InputError
+from graphrec.ingest.entries import load_entries
+from graphrec.ingest.listings import page_origins, set_origins, without
+from graphrec.ingest.pages import keep_rules
+from graphrec.ingest.report import LoadReport
+from graphrec.ingest.stored import set_later, set_properties
+from graphrec.readers.options import option
+from graphrec.readers.site import Site
+from graphrec.store.erasing import erase_unused
+from graphrec.store.schema import SITE
+from graphrec.store.standing import RECOMMENDED, standings, tallied
+from graphrec.store.store import Store
+
+_SHOWN = ("page", "listing")
+_FEWEST_LOGGED = 10
+"""With fewer pages in its logs, too little is known of a site to doubt its folder."""
+
+
+def load_site(
+    store: Store, site: Site, rules: UrlRules, host: str | None, allow_shrink: bool, dry_run: bool
+) -> LoadReport:
+    table, roots = site.entries.table, sorted({*store.state.sites, site.root})
+    stored = store.nodes("Page", ["listed", "origins", "site"]).to_pandas()
+    stored["origins"] = page_origins(stored)
+    own = stored[np.array([site_of(id, roots) == site.root for id in stored["id"]], bool)]
+    before = own[own["origins"] & SITE != 0]
+    lost = before[~before["id"].isin(table["id"])]
+    heirs = _heirs(store, lost["id"].tolist(), table[~table["id"].isin(before["id"])])
+    if not allow_shrink:
+        _refuse_wiping(store, own, table, heirs)
+
+    entries = site.entries
+    if (links := entries.links) is not None:
+        # A link that leads to no file and no stored page is broken.
+        known = {*table["id"], *stored["id"]} - {*lost["id"], *stored.loc[stored["site"] == "deleted", "id"]}
+        entries = replace(entries, links=links[links["target"].isin(known)])
+    if dry_run:
+        return replace(load_entries(store, "Page", entries, dry_run), removed=len(lost))
+
+    keep_rules(store, rules, host)
+    gained = stored[stored["id"].isin(table["id"]) & (stored["origins"] & SITE == 0)]
+    set_origins(store, "Page", gained["id"], gained["origins"].to_numpy() | SITE)
+    report = load_entries(store, "Page", entries, dry_run, SITE)
+    if site.root in store.state.sites:
+        _outdate_failures(store, table[~table["id"].isin(before.loc[before["site"].isin(_SHOWN), "id"])])
+    # The bit goes last, so that an interrupted load finds these pages again.
+    ids, moved_to = lost["id"].tolist(), lost["id"].map(heirs).to_numpy(object)
+    states = np.where(pd.isna(moved_to), "deleted", "moved").astype(object)
+    set_properties(store, "Page", ids, {"site": states, "moved_to": moved_to})
+    load_entries(store, "Page", without(ids, "title", "text", "size", "url", "language", "links"), dry_run)
+    set_origins(store, "Page", lost["id"], lost["origins"].to_numpy() & ~SITE)
+    if len(lost) or store.resuming:
+        erase_unused(store)
+    if roots != store.state.sites:
+        store.update(sites=roots, changes=store.advanced({"exclude"}))
+    return replace(report, removed=len(lost), pages=tallied(standings(store, table["id"].tolist())))
+
+
+def _heirs(store: Store, lost: list[str], new: pd.DataFrame) -> dict[str, str]:
+    """A page has moved if just one new page has its text or, failing that, its title."""
+    heirs: dict[str, str] = {}
+    for name in ("title", "text") if "text" in new and lost else ():
+        sides = store.nodes("Page", [name], lost).to_pandas(), new
+        old, now = (each.dropna(subset=name).drop_duplicates(name, keep=False) for each in sides)
+        heir = dict(zip(now[name], now["id"], strict=True))
+        heirs |= {id: heir[value] for id, value in zip(old["id"], old[name], strict=True) if value in heir}
+    return heirs
+
+
+def _refuse_wiping(store: Store, own: pd.DataFrame, table: pd.DataFrame, heirs: dict[str, str]) -> None:
+    remaining = {*table.loc[table["site"].isin((*_SHOWN, "moved")), "id"], *heirs}
+    remaining |= {id.removesuffix(".html") for id in remaining}
+    pages, least = (
+        set(own.loc[(own["origins"] & SITE != 0) & (own["site"].isin(_SHOWN) | own["site"].isna()), "id"]),
+        0.5,
+    )
+    if not pages:
+        logged = standings(store, own.loc[own["origins"] == 0, "id"].tolist())
+        pages = {id for id, each in logged.items() if each.state == RECOMMENDED}
+        least = 0.1 * (len(pages) >= _FEWEST_LOGGED)
+    if len(pages & remaining) < least * len(pages):
+        raise InputError(
+            f"This would stop recommending {len(pages - remaining):,} of the site's {len(pages):,} pages, such as "
+            f"{min(pages - remaining)}, so nothing was changed. Check that the folder is the right one, whole and not "
+            f"a preview. Name another site, or a part of this one, as in --host example.com/docs. If it is right, "
+            f"accept it with {option('allow_shrink')}."
+        )
+
+
+def _outdate_failures(store: Store, appeared: pd.DataFrame) -> None:
+    """A page that the site has gained is served, whatever the logs so far say of its URL."""
+    appeared = appeared.dropna(subset="url")
+    failed = store.nodes("Missing", ["time"], appeared["url"].tolist()).to_pydict()
+    times = appeared["url"].map(dict(zip(failed["id"], failed["time"], strict=True))).astype("float64")
+    set_later(
+        store,
+        "Page",
+        "seen",
+        pd.DataFrame({"id": appeared["id"], "seen": np.nextafter(times, np.inf)}).dropna(),
+    )
