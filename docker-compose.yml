@@ -1,10 +1,28 @@
 # Neo4j for graphrec, and optionally its HTTP server. Both are reachable from this machine alone.
 #   NEO4J_PASSWORD=... docker compose up --wait
-#   NEO4J_PASSWORD=... GRAPHREC_TOKEN=... docker compose --profile serve up --wait
+#   NEO4J_PASSWORD=... GRAPHREC_TOKEN=... docker compose --profile serve up --detach
+# The password has 8 characters or more, and no slash. The server waits for the first build.
 services:
+  # Neo4j's image prints a password that it cannot use, and would then restart for ever.
+  check:
+    image: neo4j:5.26.30-community
+    network_mode: none
+    environment:
+      PASSWORD: "${NEO4J_PASSWORD:?Set NEO4J_PASSWORD, of 8 characters or more}"
+    entrypoint:
+      - sh
+      - -c
+      - |
+        case "$$PASSWORD" in */*) ;; ????????*) exit 0 ;; esac
+        echo "NEO4J_PASSWORD needs 8 characters or more, and no slash." >&2
+        exit 1
+
   neo4j:
     image: neo4j:5.26.30-community
     restart: unless-stopped
+    depends_on:
+      check:
+        condition: service_completed_successfully
     ports:
       - "127.0.0.1:7474:7474"
       - "127.0.0.1:7687:7687"

@@ -2,5 +2,5 @@
 MATCH (category:GraphrecCategory)
 OPTIONAL MATCH (category)<-[:IN_CATEGORY]-(member)
 WHERE member:GraphrecItem OR member:GraphrecPage
-RETURN category.id AS category, count(member) AS members
+RETURN replace(category.id, '\\/', '/') AS category, count(member) AS members
 ORDER BY category

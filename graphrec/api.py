@@ -173,7 +173,7 @@ class Graph(Loads, Questions):
         return tuning
 
     def cypher(
-        self, text: str, parameters: Mapping[str, Any] | None = None, /, *, write: bool = False, **more: Any
+        self, text: str, /, parameters: Mapping[str, Any] | None = None, *, write: bool = False, **more: Any
     ) -> "pd.DataFrame":
         """Run a query, or a ready one by its name. It may change the graph only with `write`."""
         import pandas as pd

@@ -6,6 +6,9 @@ LINE_BYTES = 1 << 20
 DOCUMENT_BYTES = 32 << 20
 """One HTML file, or one row of a pages or items table."""
 
+TEXT_BYTES = 16_000_000
+"""One title or text. The embedded engine holds up to 16 MiB in a property."""
+
 ID_BYTES = 4096
 """An id, URL, attribute value or category path. Neo4j's index keys stop at about 8 kB."""
 

@@ -23,7 +23,7 @@ _ABOVE = {"track": ("album", "artist"), "album": ("artist",), "artist": (), "gen
 
 
 def _file(folder: Path, stem: str) -> Path:
-    if not (found := sorted(folder.glob(f"{stem}*.txt"))):
+    if not (found := sorted(folder.glob(f"{stem}[12].txt"))):
         raise graphrec.InputError(f"{folder} has no {stem}1.txt or {stem}2.txt.")
     return found[0]
 

@@ -90,3 +90,13 @@ def test_tuning_and_batches_run_on_a_cluster(g, client, killer):
 def test_an_absent_scheduler_is_a_clear_error(g):
     with pytest.raises(graphrec.GraphrecError, match="Cannot reach a Dask scheduler"):
         g.build(scheduler=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_scheduler_with_no_workers_says_so(g, monkeypatch):
+    monkeypatch.setattr("graphrec.compute.blocks._PATIENCE_SECONDS", 2)
+    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", **options) as idle,
+        pytest.raises(graphrec.GraphrecError, match="no workers"),
+    ):
+        g.build(scheduler=idle.scheduler_address)

@@ -18,7 +18,7 @@ import graphrec
 from graphrec import sample
 from graphrec.store import store
 
-KILLS = int(os.environ.get("GRAPHREC_KILLS", 7))
+KILLS = int(os.environ.get("GRAPHREC_KILLS", 10))
 LOG = sample.access_log(90).splitlines(keepends=True)
 OPERATIONS = {
     "load ratings": lambda g, folder: g.load_ratings(
@@ -32,6 +32,9 @@ OPERATIONS = {
         sample.films().assign(year=lambda t: t.index % 9), attributes="year"
     ),
     "build pages": lambda g, folder: g.build("two-layer", page_neighbours=9),
+    "load events": lambda g, folder: g.load_events(sample.orders(25)),
+    "rules": lambda g, folder: g.rules(deny=["21"], pages={"/shop": "private"}),
+    "forget before": lambda g, folder: g.forget(before=1_750_040_000),
 }
 
 processes = multiprocessing.get_context("forkserver")

@@ -14,6 +14,7 @@ from graphrec import sample
 
 LOADERS = Path(__file__).parent.parent / "loaders"
 YAHOO = {
+    "trainIdx1.firstLines.txt": "0|1\n10\t90\t4000\t23:59:10\n",
     "trainIdx1.txt": "0|3\n10\t90\t4000\t23:59:10\n20\t0\t4001\t00:00:05\n40\t50\t4001\t00:01:00\n"
     "1|2\n11\t70\t10\t12:00:00\n10\t80\t11\t12:00:00\n",
     "trackData1.txt": "10|20|30|40|41\n11|None|None\n",

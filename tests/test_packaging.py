@@ -54,7 +54,9 @@ def test_the_demo_runs_once_installed_elsewhere(tmp_path, origin):
 
 def test_compose_publishes_on_loopback_and_holds_no_secret():
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service["ports"])
+    assert all(
+        port.startswith("127.0.0.1:") for service in services.values() for port in service.get("ports", ())
+    )
     assert services["neo4j"]["environment"]["NEO4J_AUTH"].startswith("neo4j/${NEO4J_PASSWORD:?")
     assert services["neo4j"].keys() >= {"volumes", "healthcheck"}
     copied = [
@@ -63,3 +65,39 @@ def test_compose_publishes_on_loopback_and_holds_no_secret():
         if line.startswith("COPY")
     ]
     assert all((ROOT / name).exists() for names in copied for name in names)
+
+
+@pytest.mark.parametrize(("password", "status"), [("long enough", 0), ("short", 1), ("with/a-slash", 1)])
+def test_compose_checks_the_password_without_showing_it(password, status):
+    *shell, script = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["check"][
+        "entrypoint"
+    ]
+    done = subprocess.run(
+        [*shell, script.replace("$$", "$")],
+        env=os.environ | {"PASSWORD": password},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, password in done.stdout + done.stderr) == (status, False)
+
+
+def test_kernels_follow_their_source_and_need_no_cache(tmp_path):
+    shutil.copytree(
+        ROOT / "graphrec", package := tmp_path / "graphrec", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "compute/own.py").write_text(
+        "from graphrec.compute.kernels import kernel\nfrom graphrec.data.own import N\n@kernel\ndef f(): return N"
+    )
+    environment = os.environ | {
+        "XDG_CACHE_HOME": os.devnull,
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "NUMBA_CACHE_DIR": "",
+    }
+    for number in (1, 2, 3):
+        (package / "data/own.py").write_text(f"N = {number}")
+        if number == 3:
+            assert len(list(package.rglob("*.nbi"))) == 2
+            shutil.rmtree(package / "__pycache__")
+            (package / "__pycache__").touch()
+        program = "from graphrec.compute.own import f; print(f())"
+        assert run(sys.executable, "-c", program, cwd=tmp_path, env=environment) == f"{number}\n"

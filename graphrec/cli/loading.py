@@ -66,6 +66,7 @@ def load(
     unrated: Annotated[
         list[str] | None, text(help="A value that means not rated, such as -1. Repeatable.", panel=_TABLES)
     ] = None,
+    user: Annotated[str | None, text(help="Whose rows these are, if no column says.", panel=_TABLES)] = None,
     existing: Annotated[
         str | None, text(help="append or replace, for sessions and orders that are stored.", panel=_TABLES)
     ] = None,
@@ -111,7 +112,9 @@ def load(
     options = given(
         **given(columns=assignments(_split(columns)) or None, delimiter=delimiter, decimal=decimal),
         **given(encoding=encoding, header=header, time_format=time_format, day_first=day_first, sheet=sheet),
-        **given(skip_bad_rows=skip_bad_rows, unrated=unrated, existing=existing, hierarchy=hierarchy),
+        **given(
+            skip_bad_rows=skip_bad_rows, unrated=unrated, user=user, existing=existing, hierarchy=hierarchy
+        ),
         **given(categories=_split(categories), attributes=_split(attributes)),
         **given(
             format=log_format,
@@ -130,6 +133,8 @@ def load(
         raise InputError(
             f"Name the {'files' if kind == 'logs' else 'folder'} to load. Only a table can come from a query."
         )
+    if paths and "-" in paths and len(paths) > 1:
+        raise InputError("The standard input (-) can be read only once, so load it by itself.")
     sources: list[Any] = [paths] if kind in ("logs", "site") or not paths else paths
     # A query needs data that is there already, so a file that does not exist is a mistake.
     with (

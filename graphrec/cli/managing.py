@@ -96,6 +96,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     allow_host: Annotated[list[str] | None, text(help="Another name to accept in Host. Repeatable.")] = None,
+    wait: Annotated[bool, Option("--wait", help="If nothing is built yet, wait for a build.")] = False,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
 ) -> None:
@@ -104,7 +105,7 @@ def serve(
         from graphrec.server.run import run
     except ModuleNotFoundError as error:
         raise GraphrecError(f"Serving needs the `serve` extra: pip install '.[serve]' ({error})") from None
-    run(db, host, port, allow_host or [], timeout)
+    run(db, host, port, allow_host or [], timeout, wait)
 
 
 def demo(

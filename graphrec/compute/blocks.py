@@ -3,21 +3,30 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 from graphrec.compute.progress import track
-from graphrec.errors import GraphrecError
+from graphrec.errors import GraphrecError, InputError
 
+_PATIENCE_SECONDS = 10
+"""For a scheduler to answer, and for its first worker to join."""
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
 def threads() -> int:
     """The cores that this process may use, or `GRAPHREC_THREADS`."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("GRAPHREC_THREADS") or usable or 1)
+    if (given := os.environ.get("GRAPHREC_THREADS", "").strip()) and not (given.isdecimal() and int(given)):
+        raise InputError(f"GRAPHREC_THREADS is a number of cores, such as 2, not {given!r}.")
+    return int(given or usable or 1)
+
+
+def within_threads() -> Any:
+    """A context in which BLAS keeps to `GRAPHREC_THREADS` too."""
+    return _blas().limit(limits=threads()) if os.environ.get("GRAPHREC_THREADS") else nullcontext()
 
 
 def workers() -> int:
@@ -72,13 +81,19 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     try:
         from distributed import Client
 
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except ImportError:
         raise GraphrecError("A scheduler needs the `dask` extra: pip install '.[dask]'") from None
     except (OSError, ValueError) as error:
         raise GraphrecError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     token = _cluster.set(client)
     try:
+        try:
+            client.wait_for_workers(1, _PATIENCE_SECONDS)
+        except TimeoutError:
+            raise GraphrecError(
+                f"The Dask scheduler at {scheduler} has no workers. Start one: dask worker {scheduler}"
+            ) from None
         yield
     finally:
         _cluster.reset(token)

@@ -1,13 +1,21 @@
 """How hot loops are compiled, and the selection steps that they share."""
 
+import hashlib
 import logging
+import os
+import tempfile
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from graphrec.data.arrays import Floats, Ints, Places, Whole
+
+_decorating = threading.Lock()
 
 
 class _Kernel:
@@ -17,7 +25,16 @@ class _Kernel:
 
     @cached_property
     def _compiled(self) -> Any:
-        return _numba().njit(nogil=True, cache=True, error_model="numpy", **self._options)(self._function)
+        numba, folder = _numba(), _cache_folder()
+        with _decorating:
+            # numba reads this setting as it decorates, and the program's own functions keep their place.
+            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+            try:
+                return numba.njit(nogil=True, cache=bool(folder), error_model="numpy", **self._options)(
+                    self._function
+                )
+            finally:
+                numba.config.CACHE_DIR = usual
 
     @property
     def _numba_type_(self) -> Any:
@@ -39,6 +56,29 @@ def summing_kernel[F: Callable[..., object]](function: F) -> F:
 
 
 @cache
+def _cache_folder() -> str:
+    """Named after all the source that kernels can inline, since numba looks at each one's own file alone."""
+    from platformdirs import user_cache_path
+
+    package = Path(__file__).parent.parent
+    sources = sorted(
+        path for part in ("compute", "data", "models", "routes") for path in (package / part).rglob("*.py")
+    )
+    name = "kernels-" + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
+    homes = (
+        os.environ.get("NUMBA_CACHE_DIR", ""),
+        str(package / "__pycache__"),
+        str(user_cache_path("graphrec")),
+    )
+    for home in filter(None, homes):
+        with suppress(OSError):
+            (folder := Path(home, name)).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return str(folder)
+    return ""
+
+
+@cache
 def _numba() -> Any:
     import numba
     from numba.core import event
@@ -48,7 +88,12 @@ def _numba() -> Any:
     class Notice(event.Listener):  # type: ignore[misc]
         def on_start(self, started: event.Event) -> None:
             if started.data["dispatcher"].py_func.__module__.startswith("graphrec."):
-                announce("Compiling for this machine. Later runs reuse the result.")
+                later = (
+                    "Later runs reuse the result."
+                    if _cache_folder()
+                    else "To keep the result, set NUMBA_CACHE_DIR."
+                )
+                announce(f"Compiling for this machine. {later}")
 
         def on_end(self, ended: event.Event) -> None:
             pass

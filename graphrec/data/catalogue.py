@@ -187,10 +187,13 @@ class Catalogue(Ids, ABC):
             return [known.place[name]]
         if found := [k for k in range(len(known)) if self.features.values[k] == name]:
             return found
-        paths = (" > ".join(self.features.path(k)) for k in range(len(known)))
-        spellings = zip(known.ids, self.features.values, paths, strict=False)
+        paths, typed = (
+            [" > ".join(self.features.path(k)) for k in range(len(known))],
+            [id.replace("\\/", "/") for id in known.ids],
+        )
+        spellings = zip(typed, self.features.values, paths, strict=False)
         if found := [k for k, own in enumerate(spellings) if name.casefold() in map(str.casefold, own)]:
             return found
-        close = get_close_matches(name[:200], known.ids[:5000], n=3)
+        close = get_close_matches(name[:200], typed[:5000], n=3)
         hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
         raise InputError(f"No {self.label.lower()} is in a category called {name[:200]!r}.{hint}")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
-_ROUNDED = re.compile(r"-?[1-9]([.,][0-9]+)?[eE]\+[0-9]+")
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]+)")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -59,8 +59,11 @@ def as_id(value: object) -> str:
         text = as_text(value)
         if _WHOLE.fullmatch(text):
             text = _number(float(text))
-        elif _ROUNDED.fullmatch(text):
-            raise _inexact(text)
+        elif found := _SCIENTIFIC.fullmatch(text):
+            # numpy writes every digit, and a spreadsheet only the first few.
+            if len(found[1] or "") < int(found[2][:9]):
+                raise _inexact(text)
+            text = _number(float(text.replace(",", ".")))
     elif isinstance(value, Real | Decimal) and not isinstance(value, bool):
         text = _number(value)
     elif isinstance(value, UUID):
@@ -72,6 +75,11 @@ def as_id(value: object) -> str:
     if len(text.encode()) > limits.ID_BYTES:
         raise InputError(f"{text[:20]!r}... is longer than the limit of {limits.ID_BYTES:,} bytes")
     return text
+
+
+def category_id(path: Iterable[str]) -> str:
+    """Names joined by slashes. A URL's folders start with an empty name, so their ids start with a slash."""
+    return "/".join(name.replace("\\", "\\\\").replace("/", "\\/") for name in path)
 
 
 def as_text(text: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from graphrec.data.frames import TEXT
+from graphrec.data.ids import category_id
 from graphrec.data.urls import url_path
 from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import Difference, pairs, set_properties, stored_edges
@@ -94,7 +96,7 @@ def _titled_by_text(store: Store, table: pd.DataFrame) -> pd.DataFrame:
     stored = stored.set_index("id").reindex(table["id"]).set_axis(table.index)
     own = stored["title"].notna() & (stored["title"].astype(object) != stored["text"].astype(object))
     short = table["text"].where(table["text"].str.len() <= _LONGEST_TITLE)
-    return table.assign(title=short.mask(own, stored["title"].astype("str")))
+    return table.assign(title=short.mask(own, stored["title"].astype(TEXT)))
 
 
 def add_titles(store: Store, label: str, titles: pd.DataFrame, renew: bool) -> None:
@@ -117,11 +119,6 @@ def add_pages(store: Store, ids: list[str]) -> None:
     Difference(IN_CATEGORY["Page"], wanted, wanted[:0]).write(store)
 
 
-def category_id(path: CategoryPath) -> str:
-    """Names joined by slashes. A URL's folders start with an empty name, so their ids start with a slash."""
-    return "/".join(name.replace("\\", "\\\\").replace("/", "\\/") for name in path)
-
-
 def attribute_id(kind: str, value: str) -> str:
     return kind.replace("\\", "\\\\").replace(":", "\\:") + ":" + value
 
@@ -134,7 +131,7 @@ def _with_url_categories(store: Store, ids: list[str], given: pd.DataFrame | Non
     )
     rest = sorted(nested.keys() - set(placed))
     own = pd.DataFrame(
-        {"id": pd.array(rest, "str"), "path": pd.Series([nested[id] for id in rest], dtype=object)}
+        {"id": pd.array(rest, TEXT), "path": pd.Series([nested[id] for id in rest], dtype=object)}
     )
     return pd.concat([given, own], ignore_index=True)
 

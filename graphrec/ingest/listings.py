@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Ints, Mask
+from graphrec.data.frames import TEXT
 from graphrec.ingest.entries import load_entries
 from graphrec.ingest.origins import Origin, as_bits, as_property
 from graphrec.ingest.report import LoadReport
@@ -50,7 +51,7 @@ def page_origins(pages: pd.DataFrame) -> Ints:
 
 def add_listed_pages(store: Store, ids: list[str], origin: Origin) -> None:
     """A table of events vouches that its pages are public, which a raw log cannot."""
-    table = pd.DataFrame({"id": pd.array(ids, "str")})
+    table = pd.DataFrame({"id": pd.array(ids, TEXT)})
     load_listed(store, "Page", Entries(table, Tally(len(ids))), origin, dry_run=False)
 
 
@@ -81,12 +82,12 @@ def without(ids: list[str], *parts: str) -> Entries:
     """Entries that have no value for these parts."""
 
     def none(*columns: str) -> pd.DataFrame:
-        return pd.DataFrame(columns=["id", *columns], dtype="str")
+        return pd.DataFrame(columns=["id", *columns], dtype=TEXT)
 
     properties = [part for part in parts if part in (*NODES["Item"], *NODES["Page"])]
     kinds = tuple(part.removeprefix(_ATTRIBUTE) for part in parts if part.startswith(_ATTRIBUTE))
     return Entries(
-        none(*properties).reindex(range(len(ids))).assign(id=pd.array(ids, "str")),
+        none(*properties).reindex(range(len(ids))).assign(id=pd.array(ids, TEXT)),
         Tally(len(ids)),
         categories=none("path") if "categories" in parts else None,
         attributes=none("kind", "value") if kinds else None,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Mask
+from graphrec.data.frames import TEXT
 from graphrec.errors import InputError
 from graphrec.ingest.entries import add_pages
 from graphrec.ingest.pages import keep_rules
@@ -58,11 +59,11 @@ def load_logs(store: Store, log: Log, settings: LogSettings, dry_run: bool) -> L
     clients = [*log.views["visitor"].cat.categories, *log.crawlers]
     ids = [f"visitor-{key.hash(client)}" for client in clients]
     client_of = dict(zip(ids, clients, strict=True))
-    views = log.views.assign(user=pd.array(ids, "str")[log.views["visitor"].cat.codes.to_numpy()])[~old]
+    views = log.views.assign(user=pd.array(ids, TEXT)[log.views["visitor"].cat.codes.to_numpy()])[~old]
     users = store.nodes("User", ["crawler", "seen"], list(client_of)).to_pylist()
     started = _sessions_near(store, views, {user["id"]: user["seen"] for user in users}, settings.gap)
     stored = stored_views(store, "Page", started["target"].tolist())
-    stored["user"] = stored["session"].map(started.set_index("target")["source"]).astype("str")
+    stored["user"] = stored["session"].map(started.set_index("target")["source"]).astype(TEXT)
 
     new = views[[*FACTS, "user"]].astype(stored.dtypes[FACTS])
     new = new[beyond(new, stored, ["user", "page", "time"])]
@@ -143,7 +144,7 @@ def _note_answers(store: Store, views: pd.DataFrame, failures: pd.DataFrame) -> 
     """Failures are kept apart from pages, so that the order in which logs are loaded makes no difference."""
     latest = views.sort_values("time", kind="stable").drop_duplicates("page", keep="last")
     served = pd.DataFrame(
-        {"id": latest["page"].astype("str"), "logged": latest["url"], "seen": latest["time"]}
+        {"id": latest["page"].astype(TEXT), "logged": latest["url"], "seen": latest["time"]}
     )
     set_later(store, "Page", "seen", served)
     failures = failures.rename(columns={"url": "id", "target": "moved_to"}).astype({"status": "int64"})
@@ -183,8 +184,8 @@ def _write_sessions(
     store: Store, views: pd.DataFrame, opens: Mask, stored: pd.DataFrame, started: pd.DataFrame
 ) -> None:
     firsts = views[opens]
-    ids = firsts["user"].str.removeprefix("visitor-") + "-" + firsts["time"].astype("int64").astype("str")
-    ids += ("-" + (twins := ids.groupby(ids).cumcount()).astype("str")).where(twins > 0, "")
+    ids = firsts["user"].str.removeprefix("visitor-") + "-" + firsts["time"].astype("int64").astype(TEXT)
+    ids += ("-" + (twins := ids.groupby(ids).cumcount()).astype(TEXT)).where(twins > 0, "")
     views = views.assign(session=ids.array[np.cumsum(opens) - 1])
     current = started["target"].isin(ids)
     Difference(STARTED, pairs(firsts["user"], ids), started[current]).write(store)

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from graphrec.data.frames import TEXT
 from graphrec.data.urls import UrlRules, host_name, link_id, page_id, spelling
 from graphrec.errors import InputError
 from graphrec.ingest.listings import load_listed
@@ -36,7 +37,7 @@ def spellings(typed: pd.Series, ids: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(typed)
     own = ids.iloc[np.unique(codes, return_index=True)[1]].tolist()
     urls = [spelling(url, id) if id[0] == "/" else id for url, id in zip(distinct.tolist(), own, strict=True)]
-    return pd.Series(pd.array(urls, "str")[codes], typed.index).mask(lambda urls: urls == ids)
+    return pd.Series(pd.array(urls, TEXT)[codes], typed.index).mask(lambda urls: urls == ids)
 
 
 def canonical(urls: pd.Series, rules: UrlRules) -> tuple[pd.Series, UrlRules]:
@@ -46,7 +47,7 @@ def canonical(urls: pd.Series, rules: UrlRules) -> tuple[pd.Series, UrlRules]:
     ids = [page_id(url, rules) for url in distinct.tolist()]
     if long := next((id for id in ids if len(id.encode()) > ID_BYTES), None):
         raise InputError(f"{long[:40]}... is longer, once escaped, than the limit of {ID_BYTES:,} bytes.")
-    return pd.Series(pd.array(ids, "str")[codes], urls.index), rules
+    return pd.Series(pd.array(ids, TEXT)[codes], urls.index), rules
 
 
 def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, dry_run: bool) -> LoadReport:
@@ -69,7 +70,7 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, 
             return absolute[target] if target in absolute else link_id(target, base, rules)
 
         targets = list(map(resolved, links["id"].tolist(), links["target"].tolist()))
-        links = pd.DataFrame({"id": links["id"].map(id_of), "target": pd.array(targets, "str")}).dropna()
+        links = pd.DataFrame({"id": links["id"].map(id_of), "target": pd.array(targets, TEXT)}).dropna()
         links = links[(links["id"] != links["target"]) & (links["target"].str.len() <= ID_BYTES)]
     if not dry_run:
         keep_rules(store, rules)

@@ -35,6 +35,8 @@ class LoadReport:
     guests: int = 0
     """The good rows that belong to no user, where the table has a column of users."""
     notes: tuple[str, ...] = ()
+    first_rows: tuple[dict[str, Any], ...] = ()
+    """A few rows as they were understood."""
     query: str | None = None
     """The name of the query that gave the rows."""
     removed: int = 0
@@ -72,6 +74,8 @@ class LoadReport:
             "guests": [f"{self.guests:,} rows have no user"] * bool(self.guests),
         }
         lines += [f"  {label}: {', '.join(parts)}" for label, parts in about.items() if parts]
+        rows = (", ".join(f"{role} {value!r}" for role, value in row.items()) for row in self.first_rows)
+        lines += [f"  read as: {row}" for row in rows]
         lines += [f"  skipped {count:,}: {reason}" for reason, count in self.reasons.items()]
         lines += [f"  {example}" for example in (*self.examples, *told(self.pages), *self.notes)]
         return "\n".join(lines + ["  This was a dry run: nothing was written."] * self.dry_run)

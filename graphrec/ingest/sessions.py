@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Mask
+from graphrec.data.frames import TEXT
 from graphrec.errors import InputError
 from graphrec.ingest.origins import Claims, Origin, as_bits, as_property
 from graphrec.ingest.stored import (
@@ -34,9 +35,9 @@ def in_sessions(store: Store, rows: pd.DataFrame, origin: Origin) -> pd.DataFram
     sources = orders.fillna(sessions)
     if (lone := sources.isna() & users.isna()).any():
         # Nothing ties a guest's row to any other. Its id comes from what it says, so that it is known again.
-        said = rows.loc[lone, _SAME_EVENT[1:]].astype("str").fillna("")
-        digests = pd.util.hash_pandas_object(said, index=False).map("guest:{:016x}".format).astype("str")
-        sources[lone] = digests + "-" + digests.groupby(digests).cumcount().astype("str")
+        said = rows.loc[lone, _SAME_EVENT[1:]].astype(TEXT).fillna("")
+        digests = pd.util.hash_pandas_object(said, index=False).map("guest:{:016x}".format).astype(TEXT)
+        sources[lone] = digests + "-" + digests.groupby(digests).cumcount().astype(TEXT)
     return rows.assign(source=sources, user=users, visit=sessions.where(orders.notna()))
 
 
@@ -44,7 +45,7 @@ def _user_of(sessions: pd.Series, users: pd.Series) -> pd.Series:
     named = sessions.notna() & users.notna()
     if not named.any() or named.all():
         return users
-    return sessions.map(users[named].groupby(sessions[named]).first()).astype("str")
+    return sessions.map(users[named].groupby(sessions[named]).first()).astype(TEXT)
 
 
 def _apart_by_user(store: Store, sessions: pd.Series, users: pd.Series, origin: Origin) -> pd.Series:
@@ -76,7 +77,7 @@ class SessionEvents:
         self._store, self._side, self._origin = store, side, origin
         self._nodes = rows.sort_values("visit").drop_duplicates("source")
         ids = rows["source"].unique().tolist()
-        self._known = store.nodes("Session", ["visit"], ids).to_pandas().astype({"id": "str", "visit": "str"})
+        self._known = store.nodes("Session", ["visit"], ids).to_pandas().astype({"id": TEXT, "visit": TEXT})
         self.added = self.updated = self.removed = self.held = 0
         self._shared: set[str] = set()
         """The sessions to which other loads have given events."""
@@ -216,7 +217,7 @@ def _refuse_long(sessions: pd.Series) -> None:
 
 def _in_order(views: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
     """By session, then time, then row."""
-    sessions = pd.Index(ids, dtype="str").get_indexer(pd.Index(views["session"]))
+    sessions = pd.Index(ids, dtype=TEXT).get_indexer(pd.Index(views["session"]))
     rows = np.argsort(sessions, kind="stable")
     times = carried_forward(views["time"].to_numpy()[rows], sessions[rows])
     return views.iloc[rows[np.lexsort((times, sessions[rows]))]].reset_index(drop=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.arrays import Floats, Ints, Mask, pair_keys
+from graphrec.data.frames import TEXT
 from graphrec.store.connection import deleting_pairs, setting
 from graphrec.store.schema import (
     EVENT_FACTS,
@@ -22,14 +23,14 @@ from graphrec.store.store import Store, batches, listed
 
 def stored_edges(store: Store, relation: Relation, sources: list[str]) -> pd.DataFrame:
     """The edges that leave these nodes: `source` and `target` ids, and the properties."""
-    ids = pd.array(sources, dtype="str")
+    ids = pd.array(sources, dtype=TEXT)
     parts = (table.to_pandas().assign(source=ids[places]) for places, table in store.edges(relation, sources))
     return as_frame(parts, relation.columns)
 
 
 def as_frame(parts: Iterable[pd.DataFrame], columns: Iterable[str]) -> pd.DataFrame:
     """Batches of stored edges as one table of text and floats."""
-    types = {name: "str" if TYPES.get(name) == "string" else "float64" for name in columns}
+    types = {name: TEXT if TYPES.get(name) == "string" else "float64" for name in columns}
     typed = [part.astype(types) for part in parts if len(part)]
     return pd.concat(typed, ignore_index=True) if typed else pd.DataFrame(columns=list(types)).astype(types)
 
@@ -76,14 +77,14 @@ def handles_of(store: Store, label: str, ids: pd.Series) -> Ints:
 
 
 def pairs(sources: Iterable[str], targets: Iterable[str]) -> pd.DataFrame:
-    return pd.DataFrame({"source": list(sources), "target": list(targets)}, dtype="str").drop_duplicates()
+    return pd.DataFrame({"source": list(sources), "target": list(targets)}, dtype=TEXT).drop_duplicates()
 
 
 def as_edges(events: pd.DataFrame) -> pd.DataFrame:
     """The events with the `type` of their edges. `event` stays only where the type does not say it."""
     types = events["event"].map(EVENT_TYPES)
     return events.assign(
-        type=types.fillna(OTHER_EVENT).astype("str"), event=events["event"].where(types.isna())
+        type=types.fillna(OTHER_EVENT).astype(TEXT), event=events["event"].where(types.isna())
     )
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -63,12 +64,21 @@ def to_column(values: "pd.Series | list[object]") -> Column:
 def _spelled(value: object) -> str:
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return json.dumps(
-            sorted(value, key=str) if isinstance(value, set | frozenset) else list(value), default=str
+            sorted(value, key=str) if isinstance(value, set | frozenset) else list(value), default=_listed
         )
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
-    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+    if (
+        isinstance(value, bytes)
+        and not "".join((text := value.decode(errors="surrogateescape")).split()).isprintable()
+    ):
+        return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+    text = text if isinstance(value, bytes) else str(value)
     return re.sub("[\ud800-\udfff]", "\0", text)  # Arrow cannot hold a surrogate; a NUL is refused alike.
+
+
+def _listed(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
 
 
 def plain(column: Column) -> Column:
@@ -79,7 +89,7 @@ def plain(column: Column) -> Column:
         return column.cast(pa.large_string())
     if pa.types.is_float16(column.type):
         return column.cast(pa.float32())
-    if pa.types.is_binary(column.type) or isinstance(column.type, pa.BaseExtensionType):
+    if "binary" in str(column.type).partition("<")[0] or isinstance(column.type, pa.BaseExtensionType):
         return to_column([v if v is None else _spelled(v) for v in column.to_pylist()])
     return column
 

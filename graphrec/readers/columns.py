@@ -49,7 +49,11 @@ _NAMES = {
     "page": (_URL,),
     "url": (_URL, f"id|{_ITEM_ID}"),
     "title": (_TITLE, rf"({_ITEM}|page)?name"),
-    "categories": ("categories|category|genres?", "(product|item)?category(name|path)?|producttype"),
+    "categories": (
+        "categories|category|genres?",
+        "(product|item)?category(name|path)?|producttype",
+        "googleproductcategory|class",
+    ),
     "text": ("text|content|body", _DESCRIPTION),
     "links": ("(out)?links",),
     "size": ("size|bytes",),
@@ -193,21 +197,21 @@ def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str,
         raise absent(cells, missing)
     if len({roles[role] for role in layout.required}) < len(layout.required):
         raise InputError(f"{' and '.join(layout.required)} cannot be the same column")
-    if cells.header is not None:
-        _refuse_overlooked(
-            cells, [role for role in open_roles if role in layout.in_order and role not in roles], roles
-        )
+    _refuse_overlooked(
+        cells, [role for role in open_roles if role in layout.in_order and role not in roles], roles
+    )
     return roles
 
 
 def absent(cells: Cells, roles: Sequence[str]) -> InputError:
-    remedy = (
-        f"with AS {roles[0]} in the query"
-        if cells.queried
-        else f"turn off {option('header', '--no-header')} if the first row is data"
-    )
+    if cells.queried:
+        remedy = f"or with AS {roles[0]} in the query"
+    elif "user" in roles:
+        remedy = f"and if all rows are one person's, give their id in {option('user')}"
+    else:
+        remedy = f"or turn off {option('header', '--no-header')} if the first row is data"
     return InputError(
-        f"no {' or '.join(roles)} column among {_listed(cells)}; name it with {_COLUMNS}, or {remedy}"
+        f"no {' or '.join(roles)} column among {_listed(cells)}; name it with {_COLUMNS}, {remedy}"
     )
 
 
@@ -260,10 +264,8 @@ def _by_position(cells: Cells, layout: Layout, given: Mapping[str, int], roles: 
     if "rating" in found and cells.width == 3 and "time" in roles and _holds_times(cells.column(2), 1e7):
         found["time"] = found.pop("rating")
     surplus = range(len(layout.in_order), 0 if given else cells.width)
-    if any(not blank(cells.column(index)).all() for index in surplus) or any(
-        _holds_times(cells.column(index), 1e7 if role == "rating" else np.inf)
-        for role, index in found.items()
-        if role not in ("time", "title", "text")
+    if any(not blank(cells.column(index)).all() for index in surplus) or not all(
+        _may_play(cells, role, index) for role, index in found.items()
     ):
         raise InputError(
             f"there is no header, and the columns do not look like {', '.join(layout.in_order)}; "
@@ -272,23 +274,32 @@ def _by_position(cells: Cells, layout: Layout, given: Mapping[str, int], roles: 
     return found
 
 
+def _may_play(cells: Cells, role: str, index: int) -> bool:
+    column = cells.column(index)
+    if role == "time":
+        return _holds_times(column, 1e7) or bool(blank(column).all())
+    if role in ("title", "text"):
+        return cells.width < 3 or not _holds_numbers(column, np.inf)
+    return not _holds_times(column, 1e7 if role == "rating" else np.inf)
+
+
 def _refuse_overlooked(cells: Cells, unplaced: Sequence[str], roles: Mapping[str, int]) -> None:
-    """Ratings or times under an unknown name would otherwise be dropped without a word."""
+    """Ratings or times under an unknown name, or none, would otherwise be dropped without a word."""
     for role in (role for role in unplaced if role in ("rating", "time")):
-        for index, name in enumerate((cells.header or ())[:SAMPLE_ROWS]):
-            if index in roles.values() or re.search(_NOT_RATINGS, header_key(name)):
+        for index, name in enumerate((cells.header or [""] * cells.width)[:SAMPLE_ROWS]):
+            if index in roles.values() or (cells.header and re.search(_NOT_RATINGS, header_key(name))):
                 continue
-            column = cells.column(index)
-            if _holds_ratings(column) if role == "rating" else _holds_times(column, 5e8):
+            column, largest = cells.column(index), 1e7 if cells.width == 3 else 100
+            if _holds_numbers(column, largest) if role == "rating" else _holds_times(column, 5e8):
                 raise InputError(
-                    f"there is no {role} column, but {name!r} may be one; in {option('columns')}, "
-                    f"set {role}={name} to use it or {role}=none to go without"
+                    f"there is no {role} column, but {repr(name) if name else f'column {index + 1}'} may be one; in "
+                    f"{option('columns')}, set {role}={name or index + 1} to use it or {role}=none to go without"
                 )
 
 
-def _holds_ratings(column: Column) -> bool:
+def _holds_numbers(column: Column, largest: float) -> bool:
     sample = column[:SAMPLE_ROWS]
-    return not pa.types.is_boolean(column.type) and _mostly(np.abs(to_numbers(sample)) <= 100, sample)
+    return not pa.types.is_boolean(column.type) and _mostly(np.abs(to_numbers(sample)) <= largest, sample)
 
 
 def _holds_times(column: Column, least: float) -> bool:

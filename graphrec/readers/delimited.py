@@ -14,7 +14,7 @@ import pyarrow.csv
 from graphrec.errors import InputError
 from graphrec.readers.cells import Cells
 from graphrec.readers.columns import SAMPLE_ROWS, Layout, find_header, recognition
-from graphrec.readers.options import TableOptions
+from graphrec.readers.options import TableOptions, option
 
 _DELIMITERS = ("::", "\t", ";", ",", "|")
 _SAMPLE_BYTES = 100_000
@@ -24,11 +24,24 @@ _QUOTED = rb'"(?:[^"]++|"")*+"'
 
 def read_delimited(data: bytearray, layout: Layout, options: TableOptions) -> Cells:
     """Split UTF-8 text whose lines end in a line feed."""
-    sample = data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or _SAMPLE_BYTES].decode(errors="ignore")
-    delimiter = (options.delimiter or _delimiter(sample, layout, options)).replace("\\t", "\t")
-    rows, ends = _first_rows(sample, delimiter)
+    delimiter = (options.delimiter or _delimiter(_sample(data), layout, options)).replace("\\t", "\t")
+    if delimiter == " ":
+        if any(gap in data for gap in (b"  ", b"\t", b" \n", b"\n ")) or data.startswith(b" "):
+            data[:] = re.sub(rb"(%b)|(?m:^ +| ++$)|( ) +" % _QUOTED, rb"\1\2", data.replace(b"\t", b" "))
+    elif len(delimiter) == 1 and delimiter.isascii() and b'\\"' in data:
+        # MySQL and PHP escape a quote with a backslash, where the standard doubles it.
+        doubled = bytearray(
+            re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else found[1], data)
+        )
+        data[:] = min(data, doubled, key=lambda each: len(_stray_quotes(each, delimiter)))
+    rows, ends = _first_rows(sample := _sample(data), delimiter)
     at = find_header(rows, layout, options)
     header, skipped = (None, 0) if at is None else (rows[at], ends[at])
+    if header is None and len({len(row) for row in rows if row}) > max(2, len(rows) / 10):
+        raise InputError(
+            "its lines differ in length, as in a list of each user's items. Rewrite it with one user and one item on "
+            f"each line or, if it is so already, set {option('delimiter')}"
+        )
     width = _width(header, rows if at is None else rows[at + 1 :])
     del data[: sum(len(line.encode()) + 1 for line in sample.split("\n")[:skipped])]
 
@@ -66,6 +79,10 @@ def read_delimited(data: bytearray, layout: Layout, options: TableOptions) -> Ce
     return Cells(names, width, table.column, lines[kept], "line", malformed, above)
 
 
+def _sample(data: bytearray) -> str:
+    return data[: data.rfind(b"\n", 0, _SAMPLE_BYTES) + 1 or _SAMPLE_BYTES].decode(errors="ignore")
+
+
 def _delimiter(sample: str, layout: Layout, options: TableOptions) -> str:
     """The delimiter that reveals a header, or else the one that splits the most rows alike."""
 
@@ -75,6 +92,13 @@ def _delimiter(sample: str, layout: Layout, options: TableOptions) -> str:
         alike = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
         return (named if named > 1 else 0), alike
 
+    if (
+        layout.narrowest > 1
+        and re.fullmatch(r"[-\d.\s]*", sample)
+        and re.search(r"\d +\d", sample)
+        and not re.search(r"\t\s", sample)
+    ):
+        return " "
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS if delimiter in sample}
     lines = sample.strip().split("\n")
     if layout.narrowest == 1 and recognition(lines[:1], layout, options) and re.fullmatch(r"\w+ *", lines[0]):

@@ -1,9 +1,7 @@
 """Tables of items and of pages."""
 
-import ast
-import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -13,15 +11,15 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from graphrec import limits
-from graphrec.data.ids import as_id, as_text
+from graphrec.data.frames import TEXT
+from graphrec.data.ids import as_id
 from graphrec.errors import InputError
 from graphrec.readers.cells import Column, Floats, Mask, blank, is_text, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
+from graphrec.readers.labels import category_paths, cell_text, each_cell, labels, several
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
-
-type CategoryPath = tuple[str, ...]
 
 _PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limits.DOCUMENT_BYTES)
 _DESCRIBE_ITEMS = ("text", "brand", "price", "sale_price", "stock", "in_stock", "url", "image")
@@ -67,10 +65,9 @@ def read_items(
     shared = [table.roles.get(role) for role in ("title", "text", "brand", "image")]
     _spread_over_variants(table, {*shared, *category_columns, *attribute_columns})
     frame = _described(table, "item")
-    paths = [_paths(table, index, separator, path_separator, parents) for index in category_columns]
+    paths = [category_paths(table, index, separator, path_separator, parents) for index in category_columns]
     values = [
-        _each(table, index, kind, lambda cell: list(map(_label, _several(cell, separator))))
-        for kind, index in zip(kinds, attribute_columns, strict=True)
+        labels(table, index, kind, separator) for kind, index in zip(kinds, attribute_columns, strict=True)
     ]
     good, tally = table.finish()
     pairs = [
@@ -93,10 +90,10 @@ def read_pages(
     table = Table(source, _PAGES, options)
     frame, paths, links = _described(table, "url"), None, None
     if "categories" in table.roles:
-        paths = _paths(table, table.roles["categories"], separator, path_separator, {})
+        paths = category_paths(table, table.roles["categories"], separator, path_separator, {})
     if "links" in table.roles:
-        links = _each(
-            table, table.roles["links"], "links", lambda c: list(map(as_id, _several(c, separator)))
+        links = each_cell(
+            table, table.roles["links"], "links", lambda c: list(map(as_id, several(c, separator)))
         )
     good, tally = table.finish()
     return Entries(
@@ -128,11 +125,11 @@ def _spread_over_variants(table: Table, shared: set[int | None]) -> None:
 
 def _described(table: Table, id_role: str) -> pd.DataFrame:
     """Each row's id, with the properties of its node that the table has."""
-    frame = pd.DataFrame({"id": pd.Series(table.ids(id_role), dtype="str")})
+    frame = pd.DataFrame({"id": pd.Series(table.ids(id_role), dtype=TEXT)})
     for role in ("title", "text", "url", "image"):
         if role in table.roles and role != id_role:
-            convert = {"title": _text, "text": _paragraphs}.get(role, _first)
-            frame[role] = pd.Series(_each(table, table.roles[role], role, convert), dtype="str")
+            convert = {"title": cell_text, "text": _paragraphs}.get(role, _first)
+            frame[role] = pd.Series(each_cell(table, table.roles[role], role, convert), dtype=TEXT)
     for name, roles in _AMOUNTS.items():
         if given := {role: _amounts(table, role) for role in roles if role in table.roles}:
             if "sale_price" in given:  # Some shops write 0 for "not on sale".
@@ -184,37 +181,12 @@ def _pairs(
         (id_, v) for id_, keep, *cells in rows if keep for cell in cells for v in cell or ()
     )
     return pd.DataFrame(list(pairs), columns=["id", name]).astype(
-        {"id": "str", name: object if name == "path" else "str"}
+        {"id": TEXT, name: object if name == "path" else TEXT}
     )
 
 
-def _each[T](table: Table, index: int, name: str, convert: Callable[[object], T]) -> list[T | None]:
-    """Convert every cell of a column, and reject the rows where that fails."""
-    values: list[T | None] = []
-    causes = {}
-    for row, cell in enumerate(table.cells.column(index).to_pylist()):
-        try:
-            values.append(convert(cell))
-        except InputError as error:
-            values.append(None)
-            causes[row] = f"bad {name}: {error}"
-    table.reject(np.isin(np.arange(len(values)), list(causes)), f"bad {name}", causes.__getitem__)
-    return values
-
-
-def _text(cell: object) -> str | None:
-    if isinstance(cell, list | tuple | dict):
-        raise InputError(f"expected text, found a {type(cell).__name__}")
-    if cell is None or cell != cell:
-        return None
-    text = as_text(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell))
-    if len(text.encode()) > limits.DOCUMENT_BYTES:
-        raise InputError(f"it is longer than the limit of {limits.DOCUMENT_BYTES:,} bytes")
-    return text or None
-
-
 def _paragraphs(cell: object) -> str | None:
-    return _text(
+    return cell_text(
         " ".join(map(str, cell)) if isinstance(cell, list) else None if isinstance(cell, dict) else cell
     )
 
@@ -222,53 +194,7 @@ def _paragraphs(cell: object) -> str | None:
 def _first(cell: object) -> str | None:
     """Feeds list several images for an item, and the first is its own."""
     cell = cell[0] if isinstance(cell, list) and cell else cell
-    return _text(cell) if isinstance(cell, str) else None
-
-
-def _several(cell: object, separator: str | None) -> list[str]:
-    """The values in a list, in a list that was saved as text, or between separators."""
-    if isinstance(cell, str) and re.fullmatch(r"""\s*\[(\s*(['"{\[\d]|null|NaN).*)?\]\s*""", cell, re.DOTALL):
-        text = cell.strip()
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                cell = list(parse(text))
-                break
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
-    parts = (
-        cell
-        if isinstance(cell, list)
-        else cell.split(separator)
-        if isinstance(cell, str) and separator
-        else [cell]
-    )
-    return list(filter(None, map(_text, parts)))
-
-
-def _label(text: str) -> str:
-    """A category's name or an attribute's value. As with ids, 1995.0 is 1995."""
-    if len(text.encode()) > limits.ID_BYTES:
-        raise InputError(f"{text[:20]!r}... is longer than the limit of {limits.ID_BYTES:,} bytes")
-    return text[:-2] if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal() else text
-
-
-def _paths(
-    table: Table, index: int, separator: str | None, path_separator: str | None, parents: Mapping[str, str]
-) -> list[list[CategoryPath] | None]:
-    @cache
-    def path(text: str) -> CategoryPath:
-        parts = text.split(path_separator) if path_separator and text not in parents else [text]
-        names = [_label(part.strip()) for part in parts if part.strip()]
-        while names and names[0] in parents and len(names) <= limits.CATEGORY_DEPTH:
-            names.insert(0, parents[names[0]])
-        if len(names) > limits.CATEGORY_DEPTH:
-            raise InputError(f"{text[:60]!r} is deeper than the limit of {limits.CATEGORY_DEPTH} levels")
-        _label("/".join(names))
-        return tuple(names)
-
-    return _each(
-        table, index, "categories", lambda cell: list(filter(None, map(path, _several(cell, separator))))
-    )
+    return cell_text(cell) if isinstance(cell, str) else None
 
 
 def read_parents(source: Source | Mapping[str, str], options: TableOptions) -> dict[str, str]:

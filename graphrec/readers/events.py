@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from graphrec import limits
 from graphrec.data.events import Event, event_name
+from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_text
 from graphrec.errors import InputError
 from graphrec.readers.cells import Cells, Floats, Mask, blank, is_text, to_numbers
@@ -108,7 +109,7 @@ def _read(table: Table, times_needed: bool) -> Events:
     if _zero_means_guest(frame, statuses):
         frame["user"] = frame["user"].mask(frame["user"] == "0")
         table.notes.append("0 taken to mean no user")
-    frame["id"] = pd.Series(table.ids(side.lower()), dtype="str")
+    frame["id"] = pd.Series(table.ids(side.lower()), dtype=TEXT)
     frame["time"] = table.times(required=times_needed)
     if "user" not in table.roles:
         role = "session" if "session" in table.roles else "order"
@@ -129,7 +130,7 @@ def _read(table: Table, times_needed: bool) -> Events:
     usual = np.where(frame["order"].notna() | ~np.isnan(quantities), Event.PURCHASE.word, Event.CHOOSE.word)
     if "session" in table.roles or side == "Page":
         usual = np.where(usual == Event.CHOOSE.word, Event.VIEW.word, usual)
-    events = events.fillna(pd.Series(usual, dtype="str"))
+    events = events.fillna(pd.Series(usual, dtype=TEXT))
     events = events.mask(events == Event.RATE.word, Event.CHOOSE.word).mask(
         ~np.isnan(ratings), Event.RATE.word
     )
@@ -145,9 +146,9 @@ def _read(table: Table, times_needed: bool) -> Events:
 def _who(table: Table, role: str) -> pd.Series:
     """Ids, without the words that exports write for "nobody". Among names, those may be someone's."""
     if role not in table.roles:
-        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype="str")
-    ids = pd.Series(table.ids(role, required=False), dtype="str")
-    distinct = pd.Series(ids.dropna().unique(), dtype="str")
+        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype=TEXT)
+    ids = pd.Series(table.ids(role, required=False), dtype=TEXT)
+    distinct = pd.Series(ids.dropna().unique(), dtype=TEXT)
     marked = distinct.str.lower().isin(_ABSENT)
     nobody = distinct.isin(_ALWAYS_ABSENT)
     if (marked.any()) and 2 * (~distinct[~marked & ~nobody].str.contains(_MADE_BY_MACHINE)).sum() <= (
@@ -164,11 +165,11 @@ def _texts(table: Table, role: str, most: int) -> pd.Series:
     """A column of few distinct values as clean text. Those longer than `most` characters are cut there."""
     column = table.cells.column(table.roles[role]) if role in table.roles else None
     if column is None or pa.types.is_nested(column.type):
-        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype="str")
+        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype=TEXT)
     distinct = pc.unique(column)
     texts = (None if v is None or v != v else str(v).replace("\0", "") for v in distinct.to_pylist())
     clean = pa.array([(text and as_text(text)[:most]) or None for text in texts], pa.large_string())
-    return pd.Series(clean.take(pc.index_in(column, distinct)), dtype="str")
+    return pd.Series(clean.take(pc.index_in(column, distinct)), dtype=TEXT)
 
 
 def _named_events(table: Table) -> pd.Series:
@@ -182,7 +183,7 @@ def _named_events(table: Table) -> pd.Series:
             f"{table.name}: {header or 'the event column'!r} holds {len(names):,} kinds of event, and the limit is "
             f"{limits.EVENT_KINDS}. If it is not what was done, set event=none in the columns option (--columns)."
         )
-    return typed.map(names).astype("str") if names else typed
+    return typed.map(names).astype(TEXT) if names else typed
 
 
 def _statuses(table: Table, orders: pd.Series) -> pd.Series:
@@ -191,7 +192,7 @@ def _statuses(table: Table, orders: pd.Series) -> pd.Series:
     if not (given := statuses.notna() & orders.notna()).any() or given.all():
         return statuses
     sole = statuses[given].groupby(orders[given]).agg(["first", "size"]).query("size == 1")["first"]
-    return statuses.fillna(orders.map(sole).astype("str"))
+    return statuses.fillna(orders.map(sole).astype(TEXT))
 
 
 def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from graphrec.data.frames import TEXT
 from graphrec.data.urls import UrlRules, link_id
 from graphrec.readers.log_lines import DIVERTED, MOVED, VIEW
 
@@ -14,7 +15,7 @@ def failures(rows: pd.DataFrame, rules: UrlRules) -> pd.DataFrame:
     """url, time, status and target of each URL's latest failure, from views and failures in the order of the log."""
     rows = rows[rows["visitor"].isin(rows.loc[rows["kind"] != VIEW, "visitor"])]
     rows = rows.iloc[np.lexsort((rows["time"], rows["visitor"].cat.codes))]
-    rows = rows.astype(dict.fromkeys(("url", "page", "target", "location"), "str"))
+    rows = rows.astype(dict.fromkeys(("url", "page", "target", "location"), TEXT))
     views = rows[["url", "page", "time"]].where(rows["kind"] == VIEW, axis=0)
     following = views.groupby(rows["visitor"], observed=True).bfill().add_suffix("_next")
     failed = rows.join(following)[rows["kind"] != VIEW]

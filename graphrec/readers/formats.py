@@ -5,13 +5,15 @@ import io
 import json
 import re
 import zipfile
+from contextlib import suppress
 from functools import cache
+from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -23,9 +25,17 @@ from graphrec.readers.delimited import read_delimited
 from graphrec.readers.options import TableOptions, option
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_ARRAY = rb"\s*\[\s*\{"
+_NOT_TABLES = {
+    rb"version https://git-lfs": "this is a Git LFS pointer to the file. Fetch the file itself with git lfs pull",
+    rb"(?i)\s*<(\?xml|!doctype|html|rss|feed)": "this is XML or HTML, not a table. Export it as CSV or JSON Lines",
+    rb"%PDF|SQLite format": "this is a PDF or a database, not a table. Export it as CSV",
+    rb"\s*\[\s*\[": "this JSON holds lists with no names. Save it as a list of objects, or as CSV",
+    rb"\d+:\n\d": "a line such as '1:' heads each block here. Rewrite the file with that id in every row",
+}
 
 
-def read_frame(frame: pd.DataFrame) -> Cells:
+def _read_frame(frame: pd.DataFrame) -> Cells:
     unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     levels = (
         [] if unnamed else [name for name in frame.index.names if name and name not in list(frame.columns)]
@@ -41,6 +51,31 @@ def read_frame(frame: pd.DataFrame) -> Cells:
     return Cells(None if unnamed else names, len(names), column, np.arange(len(frame)) + 1, "row")
 
 
+def read_object(source: Any) -> Cells:
+    """A pandas DataFrame, any table that speaks Arrow, or a scipy matrix of users by items."""
+    if hasattr(source, "tocoo"):
+        (entries := source.tocoo(copy=True)).sum_duplicates()
+        entries.eliminate_zeros()
+        values = {} if (entries.data == 1).all() else {"rating": entries.data}
+        source = pd.DataFrame({"user": entries.row, "item": entries.col} | values)
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source)
+    if hasattr(source, "__arrow_c_stream__"):
+        with suppress(pa.ArrowException, TypeError, ValueError):
+            return _from_arrow(pa.table(source))
+    raise InputError(f"a table is a path, a DataFrame or a sparse matrix, not {type(source).__name__}")
+
+
+def read_folder(path: Path) -> Cells:
+    """Parquet files, as Spark and warehouses write them."""
+    try:
+        if (table := pyarrow.parquet.read_table(path)).num_columns:
+            return _from_arrow(table)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"it is a folder, and not one of Parquet files alone ({str(error)[:200]})") from None
+    raise InputError("it is an empty folder")
+
+
 def read_file(stream: IO[bytes], layout: Layout, options: TableOptions) -> Cells:
     """The format is told from the first bytes, so a file's name does not matter."""
     head = stream.read(4)
@@ -49,10 +84,11 @@ def read_file(stream: IO[bytes], layout: Layout, options: TableOptions) -> Cells
     if head in _WORKBOOKS:
         return _read_workbook(head + stream.read(), layout, options)
     data = _decode(head, stream, options.encoding, layout.row_bytes)
-    if re.match(rb"\s*\[\s*[\[{]", data):
-        raise InputError("this is a JSON array; save it as JSON Lines, with one object on each line")
-    if re.match(rb'\s*\{\s*"', data):
-        return _read_json_lines(data, layout.row_bytes)
+    for start, cause in _NOT_TABLES.items():
+        if re.match(start, data):
+            raise InputError(cause)
+    if re.match(_JSON_ARRAY + rb'|\s*\{\s*"', data):
+        return _read_json(data)
     return read_delimited(data, layout, options)
 
 
@@ -68,7 +104,7 @@ def _decode(chunk: bytes, stream: IO[bytes], encoding: str, line_bytes: int) -> 
             raise InputError(
                 f"line {line} is not {encoding} text; set {option('encoding')}, for example to cp1252 or utf-16"
             ) from None
-        while len(data) - line_start > line_bytes:
+        while len(data) - line_start > line_bytes and not re.match(rb"(?:\xef\xbb\xbf)?" + _JSON_ARRAY, data):
             end = data.rfind(b"\n", line_start, line_start + line_bytes + 1)
             if end < 0:
                 line = data.count(b"\n", 0, line_start) + 1
@@ -90,52 +126,37 @@ def _read_parquet(data: bytes) -> Cells:
     try:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
         table.validate(full=True)
-        return _from_arrow(table, "row")
+        return _from_arrow(table)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"not a readable Parquet file: {error}") from None
 
 
-def _from_arrow(table: pa.Table, unit: str) -> Cells:
+def _from_arrow(table: pa.Table) -> Cells:
     lines = np.arange(len(table)) + 1
-    return Cells(table.column_names, table.num_columns, lambda index: plain(table[index]), lines, unit)
+    return Cells(table.column_names, table.num_columns, lambda index: plain(table[index]), lines, "row")
 
 
-def _read_json_lines(data: bytearray, line_bytes: int) -> Cells:
-    try:
-        return _read_uniform_json(data, line_bytes)
-    except (pa.ArrowException, ValueError, TypeError, OverflowError, RecursionError):
-        pass
-    records: dict[int, dict[str, Any]] = {}
-    malformed = []
-    for number, line in enumerate(io.BytesIO(data), 1):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict):
-            records[number] = record
-        elif line.strip():
-            malformed.append((number, "the line is not one whole JSON object"))
-    if not records:
-        raise InputError("no line is a whole JSON object; JSON Lines has one object on each line")
-    names = list(dict.fromkeys(name for record in records.values() for name in record))
+def _read_json(data: bytearray) -> Cells:
+    """An array of objects, or an object on each line."""
+
+    def parsed(text: bytes | bytearray) -> Any:
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+
+    if whole := re.match(_JSON_ARRAY, data):
+        found = dict(enumerate(parsed(data) or (), 1))
+    else:
+        found = {number: parsed(line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip()}
+    if not (records := {number: each for number, each in found.items() if isinstance(each, dict)}):
+        raise InputError(
+            "this is neither a whole JSON array of objects, nor JSON Lines with one on each line"
+        )
+    malformed = [(number, "it is not one whole JSON object") for number in found if number not in records]
+    names = list(dict.fromkeys(chain.from_iterable(records.values())))
     column = cache(lambda index: to_column([record.get(names[index]) for record in records.values()]))
-    return Cells(names, len(names), column, np.fromiter(records, np.int64), "line", malformed)
-
-
-def _read_uniform_json(data: bytearray, line_bytes: int) -> Cells:
-    """The quick way, for lines that all have the fields and types of the first ones. Raises otherwise."""
-    first = data[: data.rfind(b"\n", 0, line_bytes + 1)].splitlines()[:1000]
-    schema = pa.schema(pa.array([json.loads(line) for line in first]).type)
-    table = pyarrow.json.read_json(
-        pa.BufferReader(pa.py_buffer(data)),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=line_bytes + 2),
-        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+    return Cells(
+        names, len(names), column, np.fromiter(records, np.int64), "row" if whole else "line", malformed
     )
-    table.validate(full=True)
-    if len(table) != data.count(b"\n"):
-        raise ValueError("rows and lines differ")
-    return _from_arrow(table, "line")
 
 
 def _read_workbook(data: bytes, layout: Layout, options: TableOptions) -> Cells:
@@ -147,7 +168,9 @@ def _read_workbook(data: bytes, layout: Layout, options: TableOptions) -> Cells:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         rows = _rows(book, _sheet(book, layout, options))
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"not a readable workbook ({error}); if it is a zip archive, unpack it") from None
+        raise InputError(
+            f"not a readable workbook ({error}); if it is a zip archive, end its name in .zip"
+        ) from None
     first = _spelled(rows)
     at = find_header(first, layout, options)
     start = 0 if at is None else at + 1

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphrec.data.frames import TEXT
 from graphrec.data.urls import UrlRules, host_name, link_id, page_id, path_id, spelling
 from graphrec.errors import InputError
 from graphrec.limits import ID_BYTES
@@ -114,7 +115,7 @@ def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | N
     places, values = pd.factorize(
         np.array(list(map(convert, *(examples[name].tolist() for name in columns))), object)
     )
-    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, dtype="str")), rows.index)
+    return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, dtype=TEXT)), rows.index)
 
 
 def _visitor(peer: str, behind: str, agent: str, proxy: bool) -> str:
@@ -177,7 +178,7 @@ def _check_proxy(views: pd.DataFrame, proxy: int | None) -> None:
 
 def _refuse_dropped_key(views: pd.DataFrame, rules: UrlRules) -> None:
     counts = views["target"].value_counts()
-    counts = counts[(counts > 0) & counts.index.astype("str").str.contains("?", regex=False)]
+    counts = counts[(counts > 0) & counts.index.astype(TEXT).str.contains("?", regex=False)]
     if counts.sum() <= len(views) / 2:
         return
     shares, variants = Counter[str](), defaultdict(set)

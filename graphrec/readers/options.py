@@ -31,6 +31,9 @@ class TableOptions:
     unrated: object = ()
     """The values in a column of ratings that mean "not rated", such as -1, or "" for an empty cell."""
 
+    user: str | int | None = None
+    """Whose rows these all are, in one person's export."""
+
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping | None):
             raise InputError(f"{option('columns')} maps roles to columns, such as user to customer")

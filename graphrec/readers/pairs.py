@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from graphrec.data.frames import TEXT
 from graphrec.errors import InputError
 from graphrec.readers.columns import Layout
 from graphrec.readers.options import TableOptions
@@ -22,7 +23,7 @@ def read_askers(source: Source) -> pd.DataFrame:
 
 def _read(source: Source, layout: Layout, options: TableOptions) -> pd.DataFrame:
     table = Table(source, layout, options)
-    ids = {role: pd.Series(table.ids(role), dtype="str") for role in layout.required}
+    ids = {role: pd.Series(table.ids(role), dtype=TEXT) for role in layout.required}
     pairs = pd.DataFrame(ids).assign(time=table.times(required=False))
     return pairs[table.finish()[0]]
 

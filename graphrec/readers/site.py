@@ -15,6 +15,7 @@ from protego import Protego
 
 from graphrec import limits
 from graphrec.compute.progress import track
+from graphrec.data.frames import TEXT
 from graphrec.data.page_kinds import is_error_page, language_of, not_for_reading
 from graphrec.data.urls import UrlRules, host_and_path, host_name, link_id, looks_secret, path_id, spelling
 from graphrec.errors import InputError
@@ -87,7 +88,7 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
 
     names = (*_TEXTS, "size") if documents else ("id", "site", "moved_to", "url")
     table = pd.DataFrame(pages.values(), columns=names).astype(
-        {name: "str" for name in names if name in _TEXTS}
+        {name: TEXT for name in names if name in _TEXTS}
     )
     edges = [(id, to) for id, targets in links.items() for to in sorted(targets)]
     return Site(
@@ -95,7 +96,7 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
         Entries(
             table,
             Tally(len(pages) + repeated, {"another index file": repeated}, notes=tuple(notes)),
-            links=pd.DataFrame(edges, columns=["id", "target"], dtype="str") if documents else None,
+            links=pd.DataFrame(edges, columns=["id", "target"], dtype=TEXT) if documents else None,
         ),
     )
 
@@ -185,6 +186,10 @@ def _pages(
         url, canonical = spelling(re.sub(r"/index\.html?$", "/", urls[id]), id), found[id].canonical
         if canonical and canonicals[id] == id and resolve(canonical, bases[id]) != id:
             url = id.removesuffix(".html")
+        if any(len((text or "").encode()) > limits.TEXT_BYTES for text in (titles[id], content.text)):
+            raise InputError(
+                f"The text of {urls[id]} is longer than the limit of {limits.TEXT_BYTES:,} bytes."
+            )
         kind, size = "listing" if content.is_listing else "page", float(found[id].size)
         return dict(
             zip(_TEXTS, (id, kind, None, url, languages[id], titles[id], content.text), strict=True),

@@ -1,14 +1,18 @@
 """A table being read: its columns by role, and an account of its bad rows."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphrec.data.ids import as_id
@@ -17,15 +21,17 @@ from graphrec.readers.answers import Answer, read_answer, unwound
 from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_counts, to_ids, to_numbers
 from graphrec.readers.clean import Tally
 from graphrec.readers.columns import Layout, find_roles
-from graphrec.readers.formats import read_file, read_frame
+from graphrec.readers.formats import read_file, read_folder, read_object
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.streams import open_bytes
 from graphrec.readers.times import to_seconds
 
-type Source = str | os.PathLike[str] | pd.DataFrame | Answer
+type Source = str | os.PathLike[str] | pd.DataFrame | Answer | Any
+"""Or any other table that speaks Arrow, or a scipy sparse matrix."""
 type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 
 _EXAMPLES = 5
+_UNITS, _TOTALS = r"[-–—_=?*]+|[(\[].*[)\]]", "(?i)((grand |sub)?totals?|sum):?"
 _IF_EMPTY = {"rating": "; if an empty cell means not rated, say so with unrated='' (--unrated '')"}
 
 
@@ -35,15 +41,14 @@ class Table:
     def __init__(
         self, source: Source, layout: Layout, options: TableOptions, place: Placing = find_roles
     ) -> None:
-        if not isinstance(source, str | os.PathLike | pd.DataFrame | Answer):
-            raise InputError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}")
-        if isinstance(source, Answer):
-            self.name = source.name
-        else:
-            self.name = "DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
+        self.name = source.name if isinstance(source, Answer) else "DataFrame"
+        if isinstance(source, str | os.PathLike):
+            self.name = os.fspath(source)
         self.options = options
         self.cells = self._read(source, layout)
         with self.naming_errors():
+            if options.user is not None:
+                self.cells, options = _with_user(self.cells, options)
             self.roles = place(self.cells, layout, options)
             if layout.unwinds and self.cells.queried:
                 leading = self.roles["item" if "item" in self.roles else "page"]
@@ -58,17 +63,20 @@ class Table:
         self._passed = Counter({"above the header": self.cells.above})
 
     def _read(self, source: Source, layout: Layout) -> Cells:
-        if isinstance(source, pd.DataFrame):
-            return read_frame(source)
         if isinstance(source, Answer):
             return read_answer(source)
-        with open_bytes(Path(source)) as stream, self.naming_errors():
+        if not isinstance(source, str | os.PathLike):
+            return read_object(source)
+        if os.path.isdir(folder := os.path.expanduser(source)):  # noqa: PTH111, PTH112
+            with self.naming_errors():
+                return read_folder(Path(folder))
+        with open_bytes(source) as stream, self.naming_errors():
             return read_file(stream, layout, self.options)
 
     def _filler(self) -> Mask:
         """Blank rows, and the header again where files were joined."""
         empty, header = np.ones(len(self.cells.lines), bool), np.ones(len(self.cells.lines), bool)
-        for index in self.roles.values():
+        for index in (k for role, k in self.roles.items() if role != "user" or self.options.user is None):
             column = self.cells.column(index)
             if empty.any():
                 empty &= blank(column)
@@ -91,6 +99,14 @@ class Table:
         column = self.cells.column(self.roles[role])
         ids = to_ids(column)
         self._reject_unread(role, np.asarray(ids.is_null()), required, _not_an_id)
+        # A spreadsheet may have units under its header, and totals at its foot.
+        for row, pattern in ((0, _UNITS), (len(ids) - 1, _TOTALS)) if required and len(ids) > 1 else ():
+            if (
+                re.fullmatch(pattern, id := ids[row].as_py() or "?0")
+                and pc.sum(pc.equal(ids, id)).as_py() == 1
+            ):
+                cause = f"{id!r} looks like a row of units or totals, and no {role}"
+                self.reject(np.arange(len(ids)) == row, "units or totals", lambda _, cause=cause: cause)  # type: ignore[misc]
         return ids
 
     def numbers(self, role: str, *, required: bool | Mask, unless: Mask | bool = False) -> Floats:
@@ -168,6 +184,21 @@ class Table:
             tuple(name for index, name in enumerate(names) if index not in used.values()),
             tuple(self.notes),
         )
+
+
+def _with_user(cells: Cells, options: TableOptions) -> tuple[Cells, TableOptions]:
+    """One person's export, with a first column that names them."""
+    user = pa.chunked_array([pa.repeat(as_id(options.user), len(cells.lines))])
+    columns = {
+        role: int(name) + 1 if str(name).isdecimal() and name not in (cells.header or ()) else name  # type: ignore[arg-type]
+        for role, name in (options.columns or {}).items()
+    }
+    return replace(
+        cells,
+        header=cells.header and ["(user)", *cells.header],
+        width=cells.width + 1,
+        column=lambda k: cells.column(k - 1) if k else user,
+    ), replace(options, columns=columns | {"user": 1} if columns or cells.header else None)
 
 
 def _not_an_id(value: object) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphrec.data.arrays import Mask
+from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_id
 from graphrec.data.query import Query
 from graphrec.readers.pairs import read_askers
@@ -39,7 +40,7 @@ class Batch:
     @classmethod
     def for_users(cls, side: Recommender, users: Any, time: float, wanted: Wanted) -> "Batch":
         """`users` are ids, or a table of user and time. The answer has a column `time` if that table gave any."""
-        if isinstance(users, pd.DataFrame | os.PathLike):
+        if isinstance(users, os.PathLike) or hasattr(users, "columns"):
             table = read_askers(users).drop_duplicates()
             ids, times = table["user"].tolist(), table["time"].to_numpy()
         else:
@@ -126,5 +127,5 @@ def predict_many(side: Recommender, pairs: pd.DataFrame) -> dict[str, Any]:
     ratings, fallback = side.predictor.predict(
         histories, users.astype(np.int32), places[items], pairs["time"].to_numpy()
     )
-    sources = pd.array([side.build.name, "fallback:average"], "str")
+    sources = pd.array([side.build.name, "fallback:average"], TEXT)
     return {"prediction": ratings.astype(np.float64), "prediction_source": sources[fallback.astype(np.int8)]}

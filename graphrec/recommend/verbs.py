@@ -217,7 +217,7 @@ class Questions(Handle):
         if isinstance(pairs, list | tuple):
             width = max(map(len, pairs), default=2)
             pairs = pd.DataFrame(pairs, columns=["user", "item", "time"][:width], dtype=object)
-        clean = read_pairs(pairs, named(TableOptions, options))  # type: ignore[arg-type]
+        clean = read_pairs(pairs, named(TableOptions, options))
         rows = pairs.iloc[clean.index] if isinstance(pairs, pd.DataFrame) else clean.dropna(axis=1, how="all")
         return rows.assign(**self._read(lambda facts: predict_many(side(facts, "Item"), clean)))
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -19,15 +20,13 @@ from graphrec.recommend.verbs import planned
 from graphrec.store.builds import current_builds
 from graphrec.store.catalogue import read_offers
 from graphrec.store.connect import connect
-from graphrec.store.embedded import Embedded
+from graphrec.store.embedded import snapshot, version_of
 from graphrec.store.published import PUBLISHED
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SUBCATEGORY_OF
 from graphrec.store.store import Store
 from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
 
-_POLL_SECONDS = 1.0
-_POLLS_FOR_UNFINISHED = 30
-"""An unfinished write may be a running one, so the copy waits this long for it to end."""
+_POLL_SECONDS, _LONGEST_REST = 1.0, 5.0
 _ROWS_PER_TURN = 200
 """Of an export. With their reasons, these take about a twentieth of a second."""
 
@@ -37,12 +36,11 @@ log = logging.getLogger("graphrec")
 @contextmanager
 def _opened(address: str, timeout: float) -> Iterator[Store]:
     if "://" in address:
-        store = connect(address, read_only=True)
+        with closing((store := connect(address, read_only=True)).connection):
+            yield store
     else:
-        copy = Embedded(Path(address).expanduser(), read_only=True, create=False, timeout=timeout, copy=True)
-        store = Store(copy, read_only=True)
-    with closing(store.connection):
-        yield store
+        with snapshot(Path(address).expanduser(), timeout) as copy:
+            yield Store(copy, read_only=True)
 
 
 class Replica(Graph):
@@ -82,7 +80,8 @@ class Replica(Graph):
         """Take over the source's rules, prices and stock, if nothing else has changed. That spares a new copy."""
         old, new = self._store.state.changes, source.state.changes
         moved = {name for name in (*old, *new) if old.get(name) != new.get(name)}
-        if not moved <= {"rules", OFFERS, PUBLISHED} or current_builds(source) != self.builds:
+        same = source.stored.get("origin") == self._store.stored.get("origin")
+        if not same or not moved <= {"rules", OFFERS, PUBLISHED} or current_builds(source) != self.builds:
             return False
         offers = {label: read_offers(source, side.catalogue) for label, side in self.sides.items()}
         with self._store.guard:
@@ -109,36 +108,34 @@ class Follower:
     """Holds the current replica. The old one answers until the new one is ready, or while none can be made."""
 
     def __init__(self, address: str, timeout: float) -> None:
-        self._address, self._stopped = address, threading.Event()
+        self._address, self._timeout, self._stopped = address, timeout, threading.Event()
         self._copied = self._version()
         with _opened(address, timeout) as source:
             self.replica = Replica(source)
         self.reloads, self.reachable = 0, True
 
-    def _version(self) -> tuple[Any, bool]:
-        """Something that changes with the stored graph, and whether a write may be under way."""
+    def _version(self) -> Any:
+        """Something that changes with the stored graph."""
         if "://" in self._address:
-            store = connect(self._address, read_only=True)
-            store.connection.close()
-            return store.state, bool(store.state.unfinished)
-        path = Path(self._address).expanduser().resolve()
-        files = [each.stat() for each in (path, *Path(f"{path}.wal").glob("*")) if each.exists()]
-        return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in files], len(files) > 1
+            with _opened(self._address, self._timeout) as store:
+                return store.state
+        path = Path(self._address).expanduser()
+        return version_of(path) if path.is_file() else None
 
     def _catch_up(self) -> None:
-        with _opened(self._address, _POLL_SECONDS) as source:
+        with _opened(self._address, self._timeout) as source:
             if not self.replica.caught_up(source):
                 self.replica = Replica(source)
 
     def follow(self) -> None:
-        waited = 0
-        while not self._stopped.wait(_POLL_SECONDS):
+        """It rests for as long as a copy took, so that steady loads leave half of its time for answers."""
+        began = time.monotonic()
+        while not self._stopped.wait(max(_POLL_SECONDS, min(time.monotonic() - began, _LONGEST_REST))):
+            began = time.monotonic()
             try:
-                version = self._version()
-                waited = waited + 1 if version != self._copied else 0
-                if waited > _POLLS_FOR_UNFINISHED * version[1]:
+                if (version := self._version()) != self._copied:
                     self._catch_up()
-                    self._copied, waited, self.reloads = version, 0, self.reloads + 1
+                    self._copied, self.reloads = version, self.reloads + 1
                     log.info("Now answering from the graph's latest state.")
                 self.reachable = True
             except Exception as error:  # Whatever went wrong, the last copy goes on answering.

@@ -6,10 +6,12 @@ import logging
 import os
 import socket
 import threading
+import time
+from functools import cache
 
 import uvicorn
 
-from graphrec.errors import InputError
+from graphrec.errors import InputError, NotBuiltError
 from graphrec.server.app import create_app
 from graphrec.server.replica import Follower
 
@@ -17,7 +19,7 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _SHORTEST_TOKEN = 16
 
 
-def run(address: str, host: str, port: int, more_hosts: list[str], timeout: float) -> None:
+def run(address: str, host: str, port: int, more_hosts: list[str], timeout: float, wait: bool) -> None:
     token, name = os.environ.get("GRAPHREC_TOKEN", ""), f"[{host}]" if ":" in host else host
     if not _is_loopback(host) and not token:
         raise InputError(
@@ -34,7 +36,7 @@ def run(address: str, host: str, port: int, more_hosts: list[str], timeout: floa
             f"Cannot listen on {name}:{port}: {os.strerror(error.errno or 0)}. Try --port."
         ) from None
     with listener:
-        follower = Follower(address, timeout)
+        follower = _first_copy(address, timeout, wait)
         hosts = [*_LOOPBACK_NAMES, name, *more_hosts] if _is_loopback(host) or more_hosts else []
         # An access log would record the URLs of people's visits.
         config = uvicorn.Config(
@@ -51,6 +53,18 @@ def run(address: str, host: str, port: int, more_hosts: list[str], timeout: floa
             uvicorn.Server(config).run([listener])
         finally:
             follower.stop()
+
+
+def _first_copy(address: str, timeout: float, wait: bool) -> Follower:
+    announce = cache(logging.getLogger("graphrec").warning)
+    while True:
+        try:
+            return Follower(address, timeout)
+        except NotBuiltError as error:
+            if not wait:
+                raise
+            announce(f"Waiting for a build. {error}")
+        time.sleep(1)
 
 
 def _is_loopback(host: str) -> bool:

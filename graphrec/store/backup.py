@@ -17,6 +17,7 @@ from graphrec.errors import DatabaseError, InputError
 from graphrec.store.builds import Build, current_builds, pointing_at
 from graphrec.store.connection import Unwritable, identifier
 from graphrec.store.erasing import erase
+from graphrec.store.files import sync_folder
 from graphrec.store.migration import RENAMED_RELATIONS
 from graphrec.store.schema import FORMAT, NODES, Relation
 from graphrec.store.state import State
@@ -49,7 +50,9 @@ def backup(store: Store, folder: Path) -> None:
                     with suppress(Unwritable):
                         turn.enter_context(store.connection.exclusively("backup"))
                 _write(store, draft)
+            sync_folder(draft)
             draft.replace(folder)
+            sync_folder(folder.parent)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:

@@ -131,6 +131,12 @@ class Bolt:
     def _change_schema(self, text: str) -> None:
         self._driver.repeated(lambda session: session.run(text).consume())
 
+    def sync(self) -> None:
+        """Neo4j syncs its log before it acknowledges a commit."""
+
+    def forked(self) -> None:
+        self._driver.forked()
+
     def scrub(self) -> None:
         """Neo4j reuses the space of deleted records in its own time."""
 

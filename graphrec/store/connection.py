@@ -71,6 +71,12 @@ class Connection(Protocol):
     def drop_constraints(self, labels: Sequence[str]) -> None:
         """Drop ours on these labels. The next turn makes them again."""
 
+    def sync(self) -> None:
+        """Put all that has been written on disk, and in the graph's own file if it has one."""
+
+    def forked(self) -> None:
+        """Called in a new child process, before anything else."""
+
     def scrub(self) -> None:
         """Remove deleted values from the stored bytes, where the database allows it."""
 

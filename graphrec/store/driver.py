@@ -5,6 +5,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 import neo4j
@@ -20,6 +21,7 @@ from neo4j.exceptions import (
 from graphrec.errors import DatabaseError
 from graphrec.store.batching import TooLarge
 from graphrec.store.connection import SCHEMES, Unwritable
+from graphrec.store.forks import abandon
 
 RETRY_SECONDS = 30.0
 """The driver's own default, which outlasts a cluster's choice of a new leader."""
@@ -55,7 +57,8 @@ class Driver:
         user = unquote(url.username or "") or os.environ.get("NEO4J_USERNAME") or "neo4j"
         password = unquote(url.password or "") or os.environ.get("NEO4J_PASSWORD")
         with self._explained():
-            self._driver = neo4j.GraphDatabase.driver(
+            self._connect = partial(
+                neo4j.GraphDatabase.driver,
                 server,
                 auth=auth or ((user, password) if password else None),
                 connection_timeout=10,
@@ -64,6 +67,7 @@ class Driver:
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
+            self._driver = self._connect()
         try:
             # This one query is not retried, so a wrong address fails at once. It also finds the home database.
             with self.session(write=False) as session:
@@ -73,6 +77,11 @@ class Driver:
             raise
         self.database = self.database or found
         self.name = f"{server}/{self.database}"
+
+    def forked(self) -> None:
+        """A new driver opens no socket until it is used."""
+        abandon(self._driver)
+        self._driver = self._connect()
 
     @contextmanager
     def session(self, write: bool) -> Iterator[neo4j.Session]:

@@ -1,9 +1,10 @@
 """The connection to Grafeo, in a file or in memory."""
 
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,23 +13,23 @@ import grafeo
 
 from graphrec.errors import DatabaseError
 from graphrec.store.connection import Columns, Parameters, Statement, query
+from graphrec.store.files import sync_folder
+from graphrec.store.forks import abandon, let_go
 from graphrec.store.schema import FORMAT, Relation, marked
 from graphrec.store.state import State
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_HEADER_BYTES = 3 * 4096
 _READ_ONLY = "This query would change the graph. Ask for that with write=True (--write in the shell)."
 
 
 class Embedded:
     shared = False
 
-    def __init__(
-        self, path: Path | None, *, read_only: bool, create: bool, timeout: float, copy: bool = False
-    ) -> None:
-        """With `copy`, a reader takes the graph into memory and lets go of the file at once."""
-        self._reader = grafeo.GrafeoDB.open_in_memory if copy else grafeo.GrafeoDB.open_read_only
+    def __init__(self, path: Path | None, *, read_only: bool, create: bool, timeout: float) -> None:
+        self._read_only, self._inherited = read_only, False
         self.name = str(path or "memory")
         self.created = False
         self.names: Mapping[str, str] = {}
@@ -55,10 +56,13 @@ class Embedded:
         if not read_only:
             self._take_turn(path)
             if not path.exists():
+                # A log without its file may be all that is left of a graph that was moved, so it is kept.
+                if (log := Path(f"{path}.wal")).exists():
+                    log.rename(f"{log}.{time.time_ns()}.old")
                 self._save(_empty(), path)
                 self.created = True
         # Opening for writing rewrites the file, so it is checked through a reader first.
-        reader = self._when_free(self._reader)
+        reader = self._when_free(grafeo.GrafeoDB.open_read_only)
         with ExitStack() as unless_kept:
             unless_kept.callback(reader.close)
             if not (found := reader.execute_cypher(query("state")).to_list()):
@@ -111,6 +115,7 @@ class Embedded:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+        sync_folder(path.parent)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -144,10 +149,20 @@ class Embedded:
             try:
                 yield transaction
             finally:
-                if transaction.is_active:
-                    transaction.rollback()
+                # After a failed commit this fails too, and would hide the cause.
+                with suppress(grafeo.GrafeoError, RuntimeError):
+                    if transaction.is_active:
+                        transaction.rollback()
+
+    def _check_owned(self) -> None:
+        if self._inherited:
+            raise DatabaseError(
+                f"{self.name} was opened before this process was forked, so it can only be read here. To write, open "
+                "it in this process once the parent has closed it, or use Neo4j."
+            )
 
     def write(self, statements: Sequence[Statement]) -> None:
+        self._check_owned()
         with self._transaction() as transaction:
             for text, parameters in statements:
                 transaction.execute_cypher(text, {name: _exact(value) for name, value in parameters.items()})
@@ -190,6 +205,7 @@ class Embedded:
                     raise DatabaseError(_READ_ONLY) from None
 
     def exclusively(self, task: str) -> AbstractContextManager[None]:
+        self._check_owned()
         return nullcontext()
 
     def own(self, query: str) -> str:
@@ -197,6 +213,19 @@ class Embedded:
 
     def drop_constraints(self, labels: Sequence[str]) -> None:
         """A file has none."""
+
+    def sync(self) -> None:
+        """Grafeo syncs its log only now and then, and a file that is moved may leave that log behind."""
+        if self._path and not self._read_only and not self._inherited:
+            with self._translated():
+                self._db.wal_checkpoint()
+
+    def forked(self) -> None:
+        """The child goes on reading the graph as it was, from memory."""
+        if self._path and self._db is not None and not self._inherited:
+            abandon((self._db, self._held))
+            let_go([self._path, Path(f"{self._path}.lock"), *Path(f"{self._path}.wal").glob("*")])
+            self._inherited, self.created = True, False
 
     def scrub(self) -> None:
         if self._path:
@@ -210,9 +239,35 @@ class Embedded:
             self._path.unlink()
 
     def close(self) -> None:
-        with self._held, self._translated():
-            if self._db is not None:
-                self._db.close()
+        if not self._inherited:
+            with self._held, self._translated():
+                try:
+                    if self._db is not None:
+                        self._db.close()
+                finally:
+                    # After a failure, the engine keeps its lock for as long as it exists.
+                    self._db = None
+
+
+def version_of(path: Path) -> bytes:
+    """The file's headers. A checkpoint writes to unused pages, and then changes these."""
+    with path.open("rb") as file:
+        return file.read(_HEADER_BYTES)
+
+
+@contextmanager
+def snapshot(path: Path, timeout: float) -> Iterator[Embedded]:
+    """The graph as of its last finished write, read from a copy, so that neither this nor a writer waits."""
+    deadline = time.monotonic() + timeout
+    if not path.is_file():
+        raise DatabaseError(f"There is no graph at {path}. Check the path, or load data to make one.")
+    with tempfile.TemporaryDirectory() as folder:
+        while version_of(copy := Path(shutil.copyfile(path, Path(folder, path.name)))) != version_of(path):
+            if time.monotonic() > deadline:
+                raise DatabaseError(f"{path} kept changing while it was copied.")
+        with closing(Embedded(copy, read_only=True, create=False, timeout=timeout)) as connection:
+            connection.name = str(path)
+            yield connection
 
 
 def _empty() -> Any:

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
+from networkx.readwrite.graphml import GraphMLWriter
 
 from graphrec.errors import GraphrecError, InputError
 from graphrec.store.builds import current_builds
+from graphrec.store.files import replacing
 from graphrec.store.schema import NODES, Relation
 from graphrec.store.store import Store
 from graphrec.store.transfer import edge_tables, learned, node_table, relations
@@ -75,10 +77,13 @@ def write_graphml(graph: "nx.MultiDiGraph[str]", path: Path) -> None:
     )
     for number, (source, target, own) in enumerate(graph.edges(data=True)):
         plain.add_edge(clean(source), clean(target), number, **{k: clean(v) for k, v in own.items()})
-    try:
-        nx.write_graphml(plain, path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    writer = GraphMLWriter(plain)
+    # networkx writes Python's True, which XML Schema, and so Gephi, does not take for a boolean.
+    booleans = {key.get("id") for key in writer.xml.iter("key") if key.get("attr.type") == "boolean"}
+    for data in (each for each in writer.xml.iter("data") if each.get("key") in booleans):
+        data.text = data.text.lower()
+    with replacing(path) as file:
+        writer.dump(file)
 
 
 def to_py2neo(graph: "nx.MultiDiGraph[str]") -> Any:

@@ -27,8 +27,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(real)
+        sync_folder(real.parent)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """A file's new name is on disk only once its folder is. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

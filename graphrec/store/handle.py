@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import NoReturn, Self
 
+from graphrec.compute.blocks import within_threads
 from graphrec.errors import DatabaseError, Superseded
 from graphrec.store.facts import Facts
 from graphrec.store.schema import NODES
@@ -31,6 +32,11 @@ class Handle:
     def __repr__(self) -> str:
         return f"<graphrec graph in {self._store.connection.name}{', closed' * self._closed}>"
 
+    def __reduce__(self) -> NoReturn:
+        raise DatabaseError(
+            "An open graph cannot be pickled. Send its address, and open that in the other process."
+        )
+
     def __enter__(self) -> Self:
         return self
 
@@ -54,7 +60,7 @@ class Handle:
             raise DatabaseError(f"The graph in {self._store.connection.name} has been closed.")
 
     def _read[T](self, question: Callable[[Facts], T]) -> T:
-        with self._store.guard:
+        with self._store.guard, within_threads():
             self._check_open()
             when, writes = self._looked
             if self._store.connection.shared and (
@@ -72,7 +78,7 @@ class Handle:
     @contextmanager
     def _write(self, task: str | None = None, dry_run: bool = False) -> Iterator[Store]:
         """With a task, this takes the writers' turn for it; without, the caller does."""
-        with self._store.guard:
+        with self._store.guard, within_threads():
             self._check_open()
             try:
                 if task is None or dry_run:
@@ -81,6 +87,7 @@ class Handle:
                 else:
                     with self._store.writing(task):
                         yield self._store
+                self._store.connection.sync()
             except BaseException:
                 self._facts.clear()
                 raise

@@ -16,6 +16,7 @@ from graphrec.data.ids import Ids
 from graphrec.errors import DatabaseError
 from graphrec.store.batching import Fitter, Rows
 from graphrec.store.connection import Connection, Statement, deleting_edges, identifier, query, setting
+from graphrec.store.forks import follow
 from graphrec.store.names import changing
 from graphrec.store.schema import FORMAT, SITE, Relation, marked, typed_values
 from graphrec.store.sharing import host_labels, keep_apart, taken_names
@@ -45,6 +46,7 @@ class Store:
         self.stored: dict[str, Any] = {}
         """The properties of the Graph node when it was last read. It is made by the first write."""
         self.state = self.refresh()
+        follow(self)
 
     def refresh(self) -> State:
         found = self.rows("state")

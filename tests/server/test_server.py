@@ -172,6 +172,36 @@ def test_no_request_fails_across_a_rebuild_or_a_restart(address, request):
         assert http.get("/similar?page=/").status_code == 409
 
 
+def test_an_erasure_shows_beside_a_writer_that_never_rests(address):
+    with graphrec.open(address) as g, ThreadPoolExecutor(1) as pool:
+        load_films(g).build()
+        with serving(address) as http:
+            done = threading.Event()
+
+            def keep_loading():
+                for k in count():
+                    g.load_ratings(table("user item rating", (f"new{k}", 21, 5)))
+                    if done.wait(0.3):
+                        return
+
+            loading = pool.submit(keep_loading)
+            try:
+                assert "you rated" in http.get("/recommend?user=1").text
+                g.forget(user=1)
+                eventually(lambda: "you rated" not in http.get("/recommend?user=1").text)
+            finally:
+                done.set()
+            loading.result()
+
+
+def test_a_server_can_wait_for_the_first_build(tmp_path):
+    with graphrec.open(path := tmp_path / "new.graph") as g:
+        (building := threading.Timer(5, load_films(g, 5).build)).start()
+        with serving(path, "--wait") as http:
+            assert listed(http.get("/trending?n=1"))
+        building.join()
+
+
 def test_a_shops_lists_follow_its_rules_and_stock(address):
     with graphrec.open(address) as g:
         load_shop(g, 40).build()
@@ -188,16 +218,18 @@ def test_a_shops_lists_follow_its_rules_and_stock(address):
         first, second, third = ids(g.trending(3, where="stock>0"))
     with serving(address) as http:
         for url, results in expected.items():
-            assert [tuple(row.values())[:6] for row in http.get(url).json()["results"]] == results.rows()
-        assert list(map(json.loads, http.get("/recommend_many").text.splitlines())) == lists.to_dict(
-            "records"
-        )
+            assert [tuple(row.values())[:6] for row in http.get(url).json()["results"]] == [
+                row[:6] for row in results.rows()
+            ]
+        assert list(map(json.loads, http.get("/recommend_many").text.splitlines())) == lists.assign(
+            url=None
+        ).to_dict("records")
         parquet = http.get("/similar_many?n=2&reasons=false&format=parquet").content
         pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(parquet)), neighbours)
         with graphrec.open(address) as g:
             rules = g.rules(where="stock>0", deny=first)
         eventually(lambda: listed(http.get("/trending?n=1")) == [second])
-        assert http.get("/rules").json() == rules
+        assert http.get("/rules").json() | {"pages": {}} == rules
         with graphrec.open(address) as g:
             g.load_items(table("sku stock", (second, 0)))
         eventually(lambda: listed(http.get("/trending?n=1")) == [third])
