@@ -44,7 +44,7 @@ def line(client, seconds, url, status=200, user="-", referrer="-", agent=BROWSER
     return f'{client} - {user} [{stamp}] "GET {url} HTTP/1.1" {status} 1000 "{referrer}" "{agent}"\n'
 
 
-def contents(g, built=True, ignoring=("position", "build")):
+def contents(g, built=True, ignoring=("position", "build", "public")):
     """Every node and edge with its properties, as a multiset. Without `built`, the facts alone."""
     graph, kinds = g.to_networkx(), {relation.type for relation in FACTS}
 

@@ -168,7 +168,13 @@ def test_the_schema_counts_everything_and_finds_late_kinds_of_edge(g, typed):
     g.load_ratings(table("user item rating", ("ann", 1, 4)))
     g.load_items(table("item price", (1, 2.5)))
     found = {row.pop("name"): row for row in typed(g, ":schema")}
-    assert found["Item"] == {"kind": "node", "count": 50, "from": [], "to": [], "properties": ["id", "price"]}
+    assert found["Item"] == {
+        "kind": "node",
+        "count": 50,
+        "from": [],
+        "to": [],
+        "properties": ["id", "origins", "price"],
+    }
     assert "GraphrecItem" not in found
     assert [found["VISITED"][key] for key in ("count", "from", "to")] == [
         1201,

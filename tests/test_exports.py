@@ -39,7 +39,18 @@ def test_a_file_holds_the_lists_that_single_queries_give(shop, tmp_path, monkeyp
     monkeypatch.setattr(exports, "_GROUP_ROWS", 2 * rows_at_once)
     shop.export_lists(path := tmp_path / f"lists.{suffix}", n=3, where="price<20")
     lists = READERS[suffix](path)
-    assert list(lists) == ["user", "item", "rank", "score", "source", "title", "reasons", "build", "built"]
+    assert list(lists) == [
+        "user",
+        "item",
+        "rank",
+        "score",
+        "source",
+        "title",
+        "url",
+        "reasons",
+        "build",
+        "built",
+    ]
     assert (lists["user"].nunique(), set(lists["build"])) == (16, {1})
     assert told(lists, "item") == expected(
         each for user in lists["user"].unique() for each in shop.recommend(user, 3, where="price<20")

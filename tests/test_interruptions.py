@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 from conftest import empty_neo4j
-from graphs import contents, load_films
+from graphs import contents, load_films, rows
 
 import graphrec
 from graphrec import sample
 from graphrec.store import store
 
-KILLS = int(os.environ.get("GRAPHREC_KILLS", 10))
+KILLS = int(os.environ.get("GRAPHREC_KILLS", 11))
 LOG = sample.access_log(90).splitlines(keepends=True)
 OPERATIONS = {
     "load ratings": lambda g, folder: g.load_ratings(
@@ -34,6 +34,10 @@ OPERATIONS = {
     "build pages": lambda g, folder: g.build("two-layer", page_neighbours=9),
     "load events": lambda g, folder: g.load_events(sample.orders(25)),
     "rules": lambda g, folder: g.rules(deny=["21"], pages={"/shop": "private"}),
+    "publish": lambda g, folder: (
+        g.cypher("UNWIND range(1, 120) AS k MERGE (:Film {number: k})", write=True),
+        g.publish(items="Film.number", n=3),
+    ),
     "forget before": lambda g, folder: g.forget(before=1_750_040_000),
 }
 
@@ -44,7 +48,8 @@ processes.set_forkserver_preload(
 
 
 def answers(g):
-    return g.recommend(user=1, n=200), g.recommend(session=["/guides"], n=200)
+    published = rows(g, "MATCH (a:Film)-[e]->(b) RETURN a.number, e.rank, b.number")
+    return g.recommend(user=1, n=200), g.recommend(session=["/guides"], n=200), sorted(published)
 
 
 @dataclass

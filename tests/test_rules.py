@@ -220,7 +220,7 @@ def test_a_boost_multiplies_the_odds():
 def test_rules_survive_loads_builds_and_backups_and_change_by_kind(address, tmp_path, caplog):
     rules = {"where": ["stock>0"], "deny": ["POST"], "per_category": 1, "boost": {"category=Home": 1.5}}
     with graphrec.open(address) as g:
-        assert load_shop(g, 30).rules(**rules) == rules
+        assert load_shop(g, 30).rules(**rules) == (rules := rules | {"pages": {}})
         load_shop(g, 40).build()
         g.backup(tmp_path / "backup")
     with graphrec.open(address) as g, graphrec.open() as copy:

@@ -112,15 +112,21 @@ class Content:
 
     @cached_property
     def is_written(self) -> bool:
-        """Whether this is a site whose text is known, and whose only categories are its folders."""
+        """Whether most pages have text from a site's own files, and the only categories are its folders."""
         pages = self.catalogue
         if (
-            pages.label != "Page"
+            not pages.editions
             or not self.text
             or not all(id[0] == "/" for id in pages.features.categories.ids)
         ):
             return False
-        written = np.array(list(map(bool, pages.texts)), bool)[pages.offered]
+        written = np.array(
+            [
+                bool(text) and host is not None
+                for text, host in zip(pages.texts, pages.editions["host"], strict=True)
+            ],
+            bool,
+        )[pages.offered]
         return bool(2 * written.sum() > len(written))
 
     @property

@@ -241,12 +241,15 @@ class Embedded:
     def close(self) -> None:
         if not self._inherited:
             with self._held, self._translated():
+                db, self._db = self._db, None
                 try:
-                    if self._db is not None:
-                        self._db.close()
-                finally:
-                    # After a failure, the engine keeps its lock for as long as it exists.
-                    self._db = None
+                    if db is not None:
+                        db.close()
+                except BaseException:
+                    # The engine would keep its lock, and try again whenever it is finalised. Its log has all the rest.
+                    abandon(db)
+                    let_go([self._path] if self._path else [])
+                    raise
 
 
 def version_of(path: Path) -> bytes:

@@ -20,7 +20,7 @@ def everything(g):
     """Every node and edge as the database holds it, without what format 2 adds."""
 
     def frozen(own):
-        return str(sorted((k, v) for k, v in own.items() if k not in ("number", "boolean")))
+        return str(sorted((k, v) for k, v in own.items() if k not in ("number", "boolean", "origins")))
 
     nodes = rows(g, "MATCH (n) WHERE NOT n:GraphrecGraph AND NOT n:GraphrecLock RETURN properties(n)")
     edges = rows(g, "MATCH (a)-[e]->(b) RETURN a.id, type(e), b.id, properties(e)")
