@@ -49,7 +49,7 @@ def test_the_demo_runs_once_installed_elsewhere(tmp_path, origin):
     for words in ("generated", "you rated", "/guides/"):
         assert words in output
     assert list((tmp_path / "cache").rglob("*.nbi"))
-    assert (target / "graphrec/server/explorer.js").exists()
+    assert (target / "graphrec/server/pages/dashboard.js").exists()
 
 
 def test_compose_publishes_on_loopback_and_holds_no_secret():

@@ -239,11 +239,11 @@ def serve(address, port):
         return Response()
 
     def with_empty_route(*arguments, create=run.create_app):
-        (gate := create(*arguments))._app.add_api_route("/empty", empty)
-        return gate
+        (app := create(*arguments)).add_api_route("/empty", empty)
+        return app
 
     run.create_app = with_empty_route
-    run.run(address, "127.0.0.1", int(port), [], 60)
+    run.run(address, run.Serving(port=int(port)), 60)
 
 
 if __name__ == "__main__":

@@ -97,15 +97,29 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     allow_host: Annotated[list[str] | None, text(help="Another name to accept in Host. Repeatable.")] = None,
     wait: Annotated[bool, Option("--wait", help="If nothing is built yet, wait for a build.")] = False,
+    accept_events: Annotated[
+        bool, Option("--accept-events", help="Take events, items and erasures. Needs the token.")
+    ] = False,
+    rebuild_every: Annotated[str | None, text(help="Build in the background, as in 30m, 6h or 1d.")] = None,
+    box_origin: Annotated[
+        list[str] | None, text(help="A site that may show the box, as in https://shop.example. Repeatable.")
+    ] = None,
+    control: Annotated[
+        float, Option(min=0, max=0.5, help="The share of the box's lists that get what is trending.")
+    ] = 0,
+    journal: Annotated[Path | None, text(help="The file for waiting events and counts of clicks.")] = None,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
 ) -> None:
-    """Answer over HTTP from memory, with an explorer page, and pick up each new build."""
+    """Answer over HTTP from memory, with a dashboard, and pick up each new build."""
     try:
-        from graphrec.server.run import run
+        from graphrec.server.run import Serving, run
     except ModuleNotFoundError as error:
         raise GraphrecError(f"Serving needs the `serve` extra: pip install '.[serve]' ({error})") from None
-    run(db, host, port, allow_host or [], timeout, wait)
+    hosts, origins = tuple(allow_host or ()), tuple(box_origin or ())
+    run(
+        db, Serving(host, port, hosts, wait, accept_events, rebuild_every, origins, control, journal), timeout
+    )
 
 
 def demo(

@@ -72,7 +72,7 @@ def evaluate(
     if form is Format.table:
         from graphrec.evaluation.report import with_intervals
 
-        print(results.attrs["about"], file=sys.stderr)
+        print(results.attrs["verdict"], results.attrs["about"], sep="\n", file=sys.stderr)
         results = with_intervals(results)
     show_frame(results, form)
 

@@ -128,8 +128,20 @@ class Interactions:
             parts == 2,
             np.full(count, -1, np.int32),
         )
-        columns = map(np.concatenate, zip(self._columns, added, strict=True)) if len(self.items) else added
-        return Interactions(np.array([0, len(self.items) + count]), *columns, names=self.names)  # type: ignore[misc]
+        return self.followed_by(Interactions(np.array([0, count]), *added))
+
+    def followed_by(self, later: "Interactions") -> "Interactions":
+        """One person's rows, and then more, whose steps and sessions are numbered after theirs."""
+        columns = map(np.concatenate, zip(self._columns, later._columns, strict=True))
+        starts = np.array([0, len(self.items) + len(later.items)])
+        return Interactions(starts, *columns, names={**self.names, **later.names})  # type: ignore[misc, arg-type]
+
+    @classmethod
+    def joined(cls, people: "list[Interactions]") -> "Interactions":
+        """Each of these is one person."""
+        columns = map(np.concatenate, zip(*(each._columns for each in people), strict=True))
+        starts = np.cumsum([0, *(len(each.items) for each in people)])
+        return cls(starts, *columns, names={k: v for each in people for k, v in each.names.items()})  # type: ignore[misc, arg-type]
 
     def as_orders(self, time: float) -> "Interactions":
         """Each person's rows as the lines of one order."""

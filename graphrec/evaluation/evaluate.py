@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphrec.errors import InputError
 from graphrec.evaluation.experiment import Experiment, as_table, is_several
-from graphrec.evaluation.report import check_can_write, write_report
+from graphrec.evaluation.report import check_can_write, verdict, write_report
 from graphrec.store.facts import Facts
 
 
@@ -35,6 +35,9 @@ def evaluate(
         results += experiment.run(model, grid, [(~test, test) for test in experiment.folds])
     table = as_table(labels, results)
     table.attrs["about"] = experiment.about
+    table.attrs["verdict"] = verdict(
+        labels, [each[experiment.task.goal] for each in results], experiment.task.goal
+    )
     if report is not None:
         write_report(table, task, swept, Path(report))
     return table

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphrec.data.arrays import Floats, Ints, Mask, owners
 
-_NORMAL_95 = 1.96
+NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,26 @@ class Mean:
     @property
     def margin(self) -> float:
         """Half the width of the 95% interval, with users or sessions as the independent draws."""
-        draws, total = np.count_nonzero(self.counts), self.counts.sum()
-        if draws < 2:
-            return float("nan")
-        residuals = self.totals - self.counts * self.totals.sum() / total
-        margin = _NORMAL_95 * np.sqrt((residuals**2).sum() * draws / (draws - 1)) / total
-        return float(margin / (2 * self.value) if self.root and margin else margin)
+        return self._margin(self._influences)
+
+    def margin_over(self, other: "Mean") -> float:
+        """The same for the difference from another model's mean, for the same people."""
+        return self._margin(self._influences - other._influences)
+
+    @property
+    def _influences(self) -> Floats:
+        """How far each user or session moves the value."""
+        total = self.counts.sum() or 1
+        residuals = (self.totals - self.counts * self.totals.sum() / total) / total
+        return np.asarray(residuals / (2 * self.value) if self.root and self.value else residuals)
+
+    def _margin(self, influences: Floats) -> float:
+        draws = np.count_nonzero(self.counts)
+        return (
+            float(NORMAL_95 * np.sqrt((influences**2).sum() * draws / (draws - 1)))
+            if draws > 1
+            else float("nan")
+        )
 
 
 type Measures = dict[str, Mean]

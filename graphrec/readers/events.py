@@ -42,15 +42,15 @@ _LIKED = dict.fromkeys(("true", "yes", "1"), "like") | dict.fromkeys(("false", "
 
 def read_ratings(source: Source, options: TableOptions) -> Events:
     """Read user, item[, rating][, time]. Without ratings, it may also have orders, events and quantities."""
-    return _read(Table(source, _RATINGS, options, _rating_roles), times_needed=False)
+    return _read(Table(source, _RATINGS, options, _rating_roles), times_needed=False, ratings_needed=True)
 
 
-def read_events(source: Source, options: TableOptions) -> Events:
+def read_events(source: Source, options: TableOptions, times_needed: bool = True) -> Events:
     """Read a user, a session or an order; an item or a page; and any of time, event, quantity, rating and title.
 
     Times put a session in order, so every row has one or none does.
     """
-    return _read(Table(source, _EVENTS, options, _event_roles), times_needed=True)
+    return _read(Table(source, _EVENTS, options, _event_roles), times_needed, ratings_needed=False)
 
 
 def no_events() -> pd.DataFrame:
@@ -102,7 +102,7 @@ def _of_orders_alone(roles: dict[str, int], options: TableOptions) -> dict[str, 
     return {role: index for role, index in roles.items() if role != "status" or kept}
 
 
-def _read(table: Table, times_needed: bool) -> Events:
+def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
     side = "Item" if "item" in table.roles else "Page"
     frame = pd.DataFrame({role: _who(table, role) for role in ("user", "session", "order")})
     statuses = _statuses(table, frame["order"])
@@ -126,7 +126,7 @@ def _read(table: Table, times_needed: bool) -> Events:
                 f"all rows are guests'; to tell people apart, set user={name} in {option('columns')}"
             )
     events, quantities = _named_events(table), table.numbers("quantity", required=False)
-    frame["rating"] = ratings = _ratings(table, required=not times_needed and "event" not in table.roles)
+    frame["rating"] = ratings = _ratings(table, required=ratings_needed and "event" not in table.roles)
     usual = np.where(frame["order"].notna() | ~np.isnan(quantities), Event.PURCHASE.word, Event.CHOOSE.word)
     if "session" in table.roles or side == "Page":
         usual = np.where(usual == Event.CHOOSE.word, Event.VIEW.word, usual)

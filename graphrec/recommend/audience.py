@@ -12,7 +12,7 @@ from graphrec.data.ids import as_id
 from graphrec.data.query import Query
 from graphrec.errors import InputError
 from graphrec.models.audience import Audiences
-from graphrec.recommend.question import Wanted, several
+from graphrec.recommend.question import Wanted, user_ids
 from graphrec.recommend.reasons import Wording, leading
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.results import Reasons, Recommendation, Recommendations
@@ -39,11 +39,11 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
         allowed &= took if wanted.repeats == "only" else ~took
     allowed = allowed[: len(users)]
     if wanted.allow is not None:
-        places = users.of(map(as_id, several(wanted.allow, "allow")))
+        places = users.of(user_ids(users, wanted.allow, "allow"))
         allowed &= users.mask(places[places >= 0])
     if wanted.deny is not None:
         # These may be the addresses of people who have opted out, whose case varies from list to list.
-        denied = {as_id(each).casefold() for each in several(wanted.deny, "deny")}
+        denied = {id.casefold() for id in user_ids(users, wanted.deny, "deny")}
         allowed &= np.array([id.casefold() not in denied for id in users.ids], bool)
     chances, usual, support = (
         found.chances,

@@ -57,6 +57,7 @@ class Batch:
     @classmethod
     def for_items(cls, side: Recommender, items: Any, together: bool, wanted: Wanted) -> "Batch":
         ids = side.catalogue.ids if items is None else _distinct(items, side.filters.identify)
+        side.filters.listed([id for id in ids if "," in id and items is not None], "items")
         selection = side.selection(side.ranker if together else Alike(side.ranker), wanted)
         query = side.each_alone(side.catalogue.of(ids), as_baskets=together)
         return cls(side, selection, query, pa.table({"item": pa.array(ids, pa.string())}), "neighbour")

@@ -1,13 +1,13 @@
 """Checks the arguments of a query."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, cast
 
-from graphrec.data.ids import as_id
+from graphrec.data.ids import Ids, as_id
 from graphrec.errors import InputError
 from graphrec.limits import CONDITIONS, LIST_LENGTH, SESSION_VIEWS
 from graphrec.recommend.conditions import Condition
@@ -119,6 +119,24 @@ def several(given: Any, name: str) -> list[Any]:
     if len(values) > LIST_LENGTH:
         raise InputError(f"{name} holds more than the limit of {LIST_LENGTH:,} entries.")
     return values
+
+
+def refuse_joined(unknown: Iterable[Any], name: str, are_known: Callable[[list[str]], bool]) -> None:
+    """Ids between commas would silently match nothing."""
+    for typed in map(str, unknown):
+        if len(parts := [part.strip() for part in typed.split(",")[:100] if part.strip()]) > 1 and are_known(
+            parts
+        ):
+            raise InputError(f"{typed[:100]!r} is several ids. Give {name} as a list, or repeat it for each.")
+
+
+def user_ids(users: Ids, given: Any, name: str) -> list[str]:
+    """These ids, once none is found to be several of the users' between commas."""
+    ids = list(map(as_id, several(given, name)))
+    refuse_joined(
+        (id for id in ids if id not in users.place), name, lambda parts: bool(users.place.keys() & parts)
+    )
+    return ids
 
 
 def _rated_items(history: Any) -> list[tuple[Any, float]]:

@@ -1,6 +1,7 @@
 """One side of the graph, items or pages, as it answers: its models, filters, fallback and reasons."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -106,7 +107,7 @@ class Recommender:
 
     @property
     def now(self) -> float:
-        return self.facts.store.state.latest.get(self.side, np.nan)
+        return self.facts.latest(self.side)
 
     def query(self, asker: Asker, repeats: Repeats, when: float) -> Query:
         """A stored user's rows, then the given history, the live visit and the basket. Those three happen at `when`."""
@@ -147,13 +148,20 @@ class Recommender:
     def selection(self, ranker: Ranker, wanted: Wanted) -> Selection:
         return Selection(self.data, ranker, self.fallback, self.filters.scope(wanted), wanted)
 
-    def recommend(self, asker: Asker, wanted: Wanted, steering: Mapping[str, Any]) -> Recommendations:
+    def recommend(
+        self, asker: Asker, wanted: Wanted, steering: Mapping[str, Any], who: str = "you"
+    ) -> Recommendations:
         selection = self.selection(self.ranker.steered(steering) if steering else self.ranker, wanted)
         query = self.query(asker, wanted.repeats, self.now if np.isnan(asker.time) else asker.time)
-        return self.results(selection, query, selection.lists(query))
+        return self.results(selection, query, selection.lists(query), who=who)
 
-    def trending(self, wanted: Wanted) -> Recommendations:
+    def trending(self, wanted: Wanted, beside: Ints = _NONE) -> Recommendations:
+        """It keeps to the host and the language of the entries that it is shown `beside`."""
         selection, query = self.selection(_NoRanker(), wanted), self.query(Asker(), False, self.now)
+        selection = replace(
+            selection,
+            scope=replace(selection.scope, allowed=selection.scope.for_history(beside), editions=()),
+        )
         return self.results(selection, query, selection.lists(query), ("trending",) * len(self.source_names))
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
@@ -181,7 +189,7 @@ class Recommender:
         return self.kept("support", lambda: Support(people, self.target, count))
 
     def results(
-        self, selection: Selection, query: Query, lists: Lists, names: tuple[str, ...] = ()
+        self, selection: Selection, query: Query, lists: Lists, names: tuple[str, ...] = (), who: str = "you"
     ) -> Recommendations:
         """One query's list. Reasons are worded when they are read, which may be after the graph is closed."""
         catalogue, _, ranker = self.catalogue, self.catalogue.features, selection.ranker
@@ -193,7 +201,7 @@ class Recommender:
         )
         fallback, alike = self.fallback() if origins.any() else None, isinstance(ranker, Alike)
         wording = Wording(
-            catalogue, self.target, None if alike else query, fallback.since if fallback else np.nan
+            catalogue, self.target, None if alike else query, fallback.since if fallback else np.nan, who
         )
         words = (
             wording.for_similar

@@ -16,7 +16,7 @@ from graphrec.data.ids import as_id
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.recommend.conditions import Attributes, Condition, alternatives
-from graphrec.recommend.question import Wanted, cap_of, condition_texts, several
+from graphrec.recommend.question import Wanted, cap_of, condition_texts, refuse_joined, several
 from graphrec.store.facts import Facts
 from graphrec.store.schema import CATALOGUE_COUNTERS, OFFERS, SIDES
 from graphrec.store.standing import STATES
@@ -80,14 +80,13 @@ class Filters:
     def listed(self, given: Any, name: str) -> Ints:
         """The index of each id of a caller's list, or -1. Ids between commas would silently match nothing."""
         places = self._catalogue.of(map(self.identify, given := several(given, name)))
-        for typed in (str(given[k]) for k in np.flatnonzero(places < 0).tolist()):
-            if (
-                "," in typed
-                and len(self.places(parts := list(filter(str.strip, typed.split(","))))) == len(parts) > 1
-            ):
-                raise InputError(
-                    f"{typed[:100]!r} is several ids. Give {name} as a list, or repeat it for each."
-                )
+        # A URL may hold a comma by right.
+        some = all if self._side == "Page" else any
+        refuse_joined(
+            (given[k] for k in np.flatnonzero(places < 0)),
+            name,
+            lambda ids: some(len(self.places([id])) for id in ids),
+        )
         return places
 
     def _by_rule(self, text: str) -> Mask | None:

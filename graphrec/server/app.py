@@ -1,58 +1,74 @@
-"""The routes."""
+"""The application: its routes, its token, its errors and its pages."""
 
 import json
-from collections.abc import Collection
-from functools import partial
-from html import escape
+import secrets
+from collections.abc import Callable, Collection
 from importlib.resources import files
-from typing import Any
+from mimetypes import guess_type
+from typing import Annotated, Any
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
-from graphrec.errors import InputError, NotBuiltError
-from graphrec.server.gate import Endpoint, Gate
-from graphrec.server.parameters import PARAMETERS, documented, read
+from graphrec.errors import GraphrecError, InputError, NotBuiltError
+from graphrec.server.box import Box
+from graphrec.server.follower import Follower
+from graphrec.server.gate import Gate
+from graphrec.server.live import Live
+from graphrec.server.parameters import explained, model
 from graphrec.server.questions import QUESTIONS, Download, Question
-from graphrec.server.replica import Follower
+from graphrec.server.status import status
 
-MOST_BODY_BYTES = 1 << 20
-_ANSWERS_KEPT, _ANSWER_BYTES = 20_000, 8 << 10
-_FILES = {
-    "/": ("explorer.html", "text/html"),
-    "/explorer.js": ("explorer.js", "text/javascript"),
-    "/explorer.css": ("explorer.css", "text/css"),
+_OWN, _SWAGGER = files("graphrec.server.pages"), files("fastapi_offline") / "static"
+_PAGES = {
+    "/": _OWN / "dashboard.html",
+    "/docs": _OWN / "docs.html",
+    **{
+        f"/{name}": _OWN / name
+        for name in ("dashboard.js", "dashboard.css", "overview.js", "page.js", "docs.js")
+    },
+    **{f"/{name}": _SWAGGER / name for name in ("swagger-ui-bundle.js", "swagger-ui.css")},
 }
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+    "frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
 _REFUSED: dict[int | str, dict[str, Any]] = {
-    400: {"description": "A JSON object whose `error` names the cause."}
+    "4XX": {"description": "A JSON object whose `error` names the cause."}
 }
 
 
-def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
+def create_app(
+    follower: Follower, hosts: Collection[str], token: str, live: Live | None = None, box: Box | None = None
+) -> FastAPI:
     # FastAPI's own docs page loads its scripts from another host.
-    app = FastAPI(title="graphrec", version="1", docs_url=None, redoc_url=None)
-    public = {*_FILES, "/health", "/docs", "/openapi.json"}
-    gate = Gate(app, {*QUESTIONS, *public, "/metrics"}, public, hosts, token)
-
+    app = FastAPI(title="graphrec", version="1", docs_url=None, redoc_url=None, responses=_REFUSED)
+    (registry := CollectorRegistry()).register(_Gauges(follower, live))
+    guarded = APIRouter(dependencies=[Depends(_checking(token))] if token else [])
     for path, question in QUESTIONS.items():
-        gate.shortcuts[path] = _asking(follower, path, question)
         for method in ("GET", "POST"):
-            app.add_api_route(
-                path,
-                gate.shortcuts[path],
-                methods=[method],
-                name=f"{method.lower()} {path[1:]}",
-                description=question.answer.__doc__,
-                responses=_REFUSED,
-                openapi_extra=documented(question.parameters, method),
+            name = f"{method.lower()} {path[1:]}"
+            endpoint = _asking(follower, question, name, method == "POST")
+            guarded.add_api_route(
+                path, endpoint, methods=[method], name=name, description=question.answer.__doc__
             )
+
+    @guarded.get("/status")
+    def overview() -> Response:
+        """What is loaded and how fresh it is, the builds, click-through and the rules."""
+        return _json(status(follower, live, box))
+
+    @guarded.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Requests, their times and the age of the builds, for Prometheus."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/health")
     async def health() -> Response:
@@ -61,92 +77,95 @@ def create_app(follower: Follower, hosts: Collection[str], token: str) -> Gate:
             f"{side.lower()}s": {"name": b.name, "build": b.build}
             for side, b in follower.replica.builds.items()
         }
-        return JSONResponse({"status": "ok", "following": follower.reachable, "models": models})
+        return _json({"status": "ok", "following": follower.reachable, "models": models})
 
-    @app.get("/metrics", response_class=PlainTextResponse)
-    async def metrics() -> str:
-        """Requests, their times and the age of the builds, for Prometheus."""
-        lines = [
-            *gate.metrics(),
-            f"# TYPE graphrec_reloads_total counter\ngraphrec_reloads_total {follower.reloads}",
-            f"# TYPE graphrec_following gauge\ngraphrec_following {int(follower.reachable)}",
-            "# TYPE graphrec_build_time_seconds gauge",
-            *(
-                f'graphrec_build_time_seconds{{side="{k.lower()}s"}} {b.time}'
-                for k, b in follower.replica.builds.items()
-            ),
-        ]
-        return "\n".join(lines) + "\n"
-
-    @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def abandoned(request: Request, error: ClientDisconnect) -> Response:
-        return Response(status_code=400)
-
-    pages = {
-        path: (files(__package__).joinpath(name).read_bytes(), kind) for path, (name, kind) in _FILES.items()
-    }
-    for path, (content, kind) in (pages | {"/docs": (_docs().encode(), "text/html")}).items():
-        app.add_api_route(path, _showing(content, kind), include_in_schema=False)
-    return gate
+    if live:
+        guarded.include_router(live.routes())
+    app.include_router(guarded)
+    if box:
+        app.include_router(box.routes())
+    for path, file in (_PAGES | ({"/box.js": _OWN / "box.js"} if box else {})).items():
+        app.add_api_route(
+            path, _showing(file.read_bytes(), guess_type(file.name)[0]), include_in_schema=False
+        )
+    for kind in (HTTPException, RequestValidationError, GraphrecError, Exception):
+        app.add_exception_handler(kind, _refusal)
+    app.add_middleware(Gate, hosts=hosts, registry=registry)
+    if box:
+        box.allow_origins(app)
+    return app
 
 
-def _asking(follower: Follower, path: str, question: Question) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
-        replica, query = follower.replica, request.scope["query_string"]
-        body, answers = await _body(request) if request.method == "POST" else b"", replica.answers
-        if (content := answers.pop(key := (path, query, body), None)) is None:
-            try:
-                ask = partial(question.answer, replica, **read(query, body, question.parameters))
-                answer = await run_in_threadpool(ask) if question.slow else ask()
-            except (InputError, NotBuiltError) as error:
-                status = 400 if isinstance(error, InputError) else 409
-                return Response(json.dumps({"error": str(error)}), status, media_type="application/json")
-            if isinstance(answer, Download):
-                return StreamingResponse(answer.parts, media_type=answer.media_type)
-            content = json.dumps(answer).encode()
-        if len(query) + len(body) + len(content) <= _ANSWER_BYTES:
-            if len(answers) >= _ANSWERS_KEPT:
-                answers.popitem(last=False)
-            answers[key] = content
-        return Response(content, media_type="application/json")
+def _checking(token: str) -> Callable[..., Any]:
+    scheme = HTTPBearer(auto_error=False, description="The server's GRAPHREC_TOKEN.")
 
+    async def check(sent: Annotated[HTTPAuthorizationCredentials | None, Depends(scheme)]) -> None:
+        if not (sent and secrets.compare_digest(sent.credentials.encode(), token.encode())):
+            message = (
+                "That is not the server's token."
+                if sent
+                else "Send the server's token as `Authorization: Bearer TOKEN`."
+            )
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+    return check
+
+
+def _asking(follower: Follower, question: Question, name: str, posted: bool) -> Callable[..., Response]:
+    """It is not a coroutine, so FastAPI runs it in a thread."""
+
+    def endpoint(parameters: Any) -> Response:
+        answer = question.answer(follower.replica, **parameters.given)
+        return (
+            StreamingResponse(answer.parts, media_type=answer.media_type)
+            if isinstance(answer, Download)
+            else _json(answer)
+        )
+
+    kind = model(name.title().replace(" ", ""), question.parameters, posted)
+    endpoint.__annotations__["parameters"] = kind if posted else Annotated[kind, Query()]
     return endpoint
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MOST_BODY_BYTES:
-            raise HTTPException(
-                413, f"The body is over the limit of {MOST_BODY_BYTES:,} bytes.", {"Connection": "close"}
-            )
-    return bytes(body)
+def _json(answer: Any, status: int = 200, headers: Any = None) -> Response:
+    """In ASCII, since a request's own text may come back in an error, and need not be Unicode."""
+    return Response(json.dumps(answer), status, headers, JSONResponse.media_type)
 
 
-def _showing(content: bytes, kind: str) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
+async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        return _json({"error": explained(error.errors())}, 400)
+    if isinstance(error, GraphrecError):
+        return _json({"error": str(error)}, {InputError: 400, NotBuiltError: 409}.get(type(error), 503))
+    return _json({"error": "The server failed on this request. Its log has the cause."}, 500)
+
+
+def _showing(content: bytes, kind: str | None) -> Callable[[], Any]:
+    async def endpoint() -> Response:
         return Response(content, media_type=kind, headers=_PAGE_HEADERS)
 
     return endpoint
 
 
-def _docs() -> str:
-    def section(path: str, question: Question) -> str:
-        rows = (
-            f"<tr><td><code>{name}</code><td>{PARAMETERS[name].type}<td>{escape(PARAMETERS[name].about)}"
-            for name in question.parameters
-        )
-        return f"<h2>{path}</h2><p>{escape(question.answer.__doc__ or '')}</p><table>{''.join(rows)}</table>"
+class _Gauges(Collector):
+    def __init__(self, follower: Follower, live: Live | None) -> None:
+        self._follower, self._live = follower, live
 
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>graphrec API</title>'
-        '<link rel="stylesheet" href="explorer.css"><article><h1>graphrec API</h1>'
-        "<p>GET with a query string, repeating a parameter for a list, or POST a JSON object. "
-        'The OpenAPI description is <a href="openapi.json">openapi.json</a>.</p>'
-        f"{''.join(section(*each) for each in QUESTIONS.items())}</article></html>"
-    )
+    def collect(self) -> list[Any]:
+        built = GaugeMetricFamily("graphrec_build_time_seconds", "When each side was built.", labels=["side"])
+        for side, build in self._follower.replica.builds.items():
+            built.add_metric([f"{side.lower()}s"], build.time)
+        return [
+            built,
+            CounterMetricFamily("graphrec_reloads", "New copies of the graph.", self._follower.reloads),
+            GaugeMetricFamily(
+                "graphrec_following", "Whether the database can be read.", self._follower.reachable
+            ),
+            GaugeMetricFamily(
+                "graphrec_waiting_rows",
+                "Live rows not yet in the graph.",
+                self._live.waiting if self._live else 0,
+            ),
+        ]

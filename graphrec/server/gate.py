@@ -1,85 +1,96 @@
-"""What every request passes first: the Host and token checks, and the counting."""
+"""What every request passes first: the limits, the check of its Host, and the counting."""
 
-import secrets
 import time
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Collection
+from urllib.parse import parse_qsl
 
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import Counter as Total
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_URL_BYTES = 32 << 10
-_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, float("inf"))
+from graphrec.server.parameters import is_list
 
-type Endpoint = Callable[[Request], Awaitable[Response]]
+MOST_URL_BYTES, MOST_BODY_BYTES = 32 << 10, 1 << 20
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
 class Gate:
-    def __init__(
-        self,
-        app: ASGIApp,
-        routes: Collection[str],
-        public: Collection[str],
-        hosts: Collection[str],
-        token: str,
-    ) -> None:
-        """No `hosts` means any. `public` routes hold no data, and need no token."""
-        self._app, self._routes, self._public = app, routes, public
-        self.shortcuts: dict[str, Endpoint] = {}
-        """GET routes that are called directly, since the framework's routing takes as long as an answer."""
-        self._hosts = {host.lower().encode() for host in hosts}
-        self._authorization = f"Bearer {token}".encode() if token else b""
-        self._statuses: Counter[tuple[str, int]] = Counter()
-        self._buckets: Counter[tuple[str, int]] = Counter()
-        self._seconds: dict[str, float] = {}
+    def __init__(self, app: ASGIApp, hosts: Collection[str], registry: CollectorRegistry) -> None:
+        """No `hosts` means any."""
+        self._app, self._hosts = app, {host.lower().encode() for host in hosts}
+        self._requests = Total("graphrec_requests", "Requests.", ("route", "status"), registry=registry)
+        self._seconds = Histogram(
+            "graphrec_request_seconds",
+            "Time until an answer began.",
+            ("route",),
+            buckets=_BUCKETS,
+            registry=registry,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, route = time.perf_counter(), scope["path"] if scope["path"] in self._routes else "other"
+        began = time.perf_counter()
 
         async def counted(message: Message) -> None:
             if message["type"] == "http.response.start":
-                seconds = time.perf_counter() - began
-                self._statuses[route, message["status"]] += 1
-                self._buckets[route, bisect_left(_BUCKETS, seconds)] += 1
-                self._seconds[route] = self._seconds.get(route, 0) + seconds
+                # Only a route's own path is a label, since any other may be someone's private URL.
+                route = getattr(scope.get("route"), "path", "other")
+                self._requests.labels(route, message["status"]).inc()
+                self._seconds.labels(route).observe(time.perf_counter() - began)
             await send(message)
 
-        answer: ASGIApp | None = self._refusal(scope)
-        if answer is None and scope["method"] == "GET" and route in self.shortcuts:
-            answer = await self.shortcuts[route](Request(scope, receive))
-        await (answer or self._app)(scope, receive, counted)
+        try:
+            self._check(scope)
+            receive = await _within_limit(scope, receive) if scope["method"] == "POST" else receive
+        except HTTPException as error:
+            await JSONResponse({"error": error.detail}, error.status_code, error.headers)(
+                scope, receive, counted
+            )
+        except ClientDisconnect:
+            pass
+        else:
+            await self._app(scope, receive, counted)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers = dict(scope["headers"])
-        host = headers.get(b"host", b"").lower()
+    def _check(self, scope: Scope) -> None:
+        host = dict(scope["headers"]).get(b"host", b"").lower()
         # A page on another site can point its own name at 127.0.0.1, and only Host tells it apart.
         if self._hosts and (host if host.endswith(b"]") else host.rsplit(b":", 1)[0]) not in self._hosts:
-            return JSONResponse(
-                {"error": "The Host header names another site. --allow-host adds a name."}, 400
-            )
-        guarded = self._authorization and scope["path"] not in self._public
-        if guarded and not secrets.compare_digest(headers.get(b"authorization", b""), self._authorization):
-            message = {"error": "Send the server's token as `Authorization: Bearer TOKEN`."}
-            return JSONResponse(message, 401, {"WWW-Authenticate": "Bearer"})
+            raise HTTPException(400, "The Host header names another site. --allow-host adds a name.")
         if len(scope["query_string"]) > MOST_URL_BYTES:
-            return JSONResponse({"error": f"The URL is over {MOST_URL_BYTES:,} bytes. POST it as JSON."}, 414)
-        return None
+            raise HTTPException(414, f"The URL is over {MOST_URL_BYTES:,} bytes. POST it as JSON.")
+        try:
+            pairs = parse_qsl(scope["query_string"].decode(), keep_blank_values=True, errors="strict")
+        except ValueError:
+            raise HTTPException(400, "The URL must be UTF-8.") from None
+        # FastAPI would take the last value, and drop the others in silence.
+        for name, count in Counter(name for name, _ in pairs).items():
+            if count > 1 and not is_list(name):
+                raise HTTPException(400, f"{name[:40]} is given twice.")
+        if pairs and scope["method"] == "POST":
+            raise HTTPException(400, "A POST takes its parameters in the body, as a JSON object.")
 
-    def metrics(self) -> Iterator[str]:
-        """Lines of Prometheus's text format."""
-        yield "# TYPE graphrec_requests_total counter"
-        for (route, status), count in sorted(self._statuses.items()):
-            yield f'graphrec_requests_total{{route="{route}",status="{status}"}} {count}'
-        yield "# TYPE graphrec_request_seconds histogram"
-        for route, seconds in sorted(self._seconds.items()):
-            total = 0
-            for bucket, bound in enumerate(_BUCKETS):
-                total += self._buckets[route, bucket]
-                edge = str(bound).replace("inf", "+Inf")
-                yield f'graphrec_request_seconds_bucket{{route="{route}",le="{edge}"}} {total}'
-            yield f'graphrec_request_seconds_sum{{route="{route}"}} {seconds}'
-            yield f'graphrec_request_seconds_count{{route="{route}"}} {total}'
+
+async def _within_limit(scope: Scope, receive: Receive) -> Receive:
+    """Reads the body, to give it again. It counts as JSON whatever its type, which curl and browsers leave wrong."""
+    body = bytearray()
+    async for chunk in Request(scope, receive).stream():
+        body += chunk
+        if len(body) > MOST_BODY_BYTES:
+            raise HTTPException(
+                413, f"The body is over the limit of {MOST_BODY_BYTES:,} bytes.", {"Connection": "close"}
+            )
+    scope["headers"] = [
+        *(each for each in scope["headers"] if each[0] != b"content-type"),
+        (b"content-type", b"application/json"),
+    ]
+    waiting: list[Message] = [{"type": "http.request", "body": bytes(body) or b"{}"}]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again

@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from heapq import nsmallest
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from graphrec.errors import InputError, NotBuiltError
 from graphrec.recommend.exports import ENCODERS
-from graphrec.recommend.question import Asker
+from graphrec.recommend.question import Asker, Wanted, user_ids
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.results import Recommendations
 from graphrec.server.replica import Replica
 
 type Json = dict[str, Any]
-_FOUND = 8
 _WHO = ("user", "history", "session", "basket", "time")
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
@@ -48,6 +44,7 @@ def audience(graph: Replica, item: Any = None, reasons: bool = True, **arguments
     if item is None:
         raise InputError("Give an item.")
     _side(graph, "Item")
+    arguments["deny"] = [*arguments.get("deny", ()), *graph.recent.forgotten]
     return _listed(graph.audience(item, **arguments), reasons)
 
 
@@ -62,6 +59,11 @@ def rules(graph: Replica) -> Json:
 
 def recommend_many(graph: Replica, **arguments: Any) -> Download:
     """Every user's list, streamed, with titles, reasons and the build."""
+    everyone = graph.users_of(None)
+    ids = user_ids(everyone, arguments["users"], "users") if "users" in arguments else sorted(everyone.ids)
+    arguments["users"] = (
+        ids if "users" in arguments else [id for id in ids if id not in graph.recent.forgotten]
+    )
     return _download(graph, "users", **arguments)
 
 
@@ -75,8 +77,6 @@ def similar_many(graph: Replica, **arguments: Any) -> Download:
 def _download(
     graph: Replica, of: str, format: str = "jsonl", reasons: bool = True, **arguments: Any
 ) -> Download:
-    if format not in _MEDIA_TYPES:
-        raise InputError(f"format is one of: {', '.join(_MEDIA_TYPES)}.")
     return Download(ENCODERS[format](graph.tables(of, reasons, arguments)), _MEDIA_TYPES[format])
 
 
@@ -90,41 +90,39 @@ def predict(graph: Replica, user: Any = None, item: Any = None, **arguments: Any
 
 
 def search(graph: Replica, q: str = "") -> Json:
-    """Users, items and pages whose id or title holds the text, the closest and most popular first."""
-    text = q.strip().casefold()
-    users = nsmallest(_FOUND, (id for id in graph.users if text in id.casefold()), key=len)
-    found: Json = {"users": [{"id": id} for id in users], "items": [], "pages": []}
-    for name, side in (("items", graph.sides.get("Item")), ("pages", graph.sides.get("Page"))):
-        if side:
-            entries = side.catalogue
-            names = enumerate(zip(entries.ids, entries.titles, strict=True))
-            matches = [
-                k for k, (id, title) in names if text in id.casefold() or text in (title or "").casefold()
-            ]
-            order = np.lexsort((-side.fallback().popularity[matches], [entries.ids[k] != q for k in matches]))
-            found[name] = [
-                {"id": entries.ids[k], "title": entries.titles[k]} for k in np.take(matches, order[:_FOUND])
-            ]
-    return found
+    """Users, items and pages that have these words in their title or id, the closest and most popular first."""
+    return {
+        kind: index.find(q, graph.recent.forgotten if kind == "users" else ())
+        for kind, index in graph.indexes.items()
+    }
 
 
-def paths(graph: Replica, **arguments: Any) -> Json:
-    """A list, with the terms of its reasons and the categories of all that they name, for drawing."""
+def paths(graph: Replica, n: int = 10, repeats: Any = False, **arguments: Any) -> Json:
+    """A list for someone to inspect: with the history behind it, the terms of its reasons, and what is unknown."""
     alike, asker = "item" in arguments or "page" in arguments, Asker.of(*map(arguments.get, _WHO))
     side = _side(graph, ("Page" if "page" in arguments else "Item") if alike else graph.side_for(asker))
-    if alike and arguments.keys() - {"item", "page", "n"}:
-        raise InputError("Give an item or a page, or else a user, a history or a session.")
-    results = graph.similar(**arguments) if alike else graph.recommend(**arguments)
-    answer = _listed(results, reasons=True)
+    if not arguments or (alike and len(arguments) > 1):
+        raise InputError("Give an item or a page, or else a user, a history, a session or a basket.")
+    results = graph.similar(n=n, **arguments) if alike else graph.about(side, asker, Wanted.of(n, repeats))
+    answer, history = _listed(results, reasons=True), graph.history(side, asker.user) if asker.user else None
     for row, result in zip(answer["results"], results, strict=True):
         row["terms"] = [
             {"kind": each.kind, "amount": each.amount, "via": each.via, "support": each.support}
             for each in result.reasons
         ]
-    named = [each.id for each in results] + [
-        reason.via for each in results for reason in each.reasons if reason.via
+    given = (
+        [*arguments.values()]
+        if alike
+        else [*dict(asker.history or ()), *(asker.session or ()), *(asker.basket or ())]
+    )
+    known = {typed: id for typed in given if (id := side.filters.identify(typed)) in side.catalogue.place}
+    named = [
+        *known.values(),
+        *(each.id for each in results),
+        *(r.via for each in results for r in each.reasons if r.via),
     ]
-    return answer | {"entries": _described(side, named)}
+    about = {"side": f"{side.side.lower()}s", "asked": list(map(known.get, given)), "history": history}
+    return answer | about | {"entries": _described(side, named)}
 
 
 def _described(side: Recommender, ids: Iterable[str]) -> Json:
@@ -163,8 +161,6 @@ def _listed(results: Recommendations, reasons: bool) -> Json:
 class Question:
     answer: Callable[..., Json | Download]
     parameters: tuple[str, ...]
-    slow: bool = False
-    """Whether it goes through every user or item, and so runs in a thread."""
 
 
 _LIST = ("n", "category", "allow", "deny", "where", "per_category", "reasons")
@@ -172,13 +168,11 @@ QUESTIONS = {
     "/recommend": Question(recommend, (*_WHO, *_LIST, "repeats", "diversity", "mode", "window")),
     "/similar": Question(similar, ("item", "page", *_LIST)),
     "/trending": Question(trending, (*_LIST, "pages", "diversity")),
-    "/audience": Question(audience, ("item", "n", "repeats", "allow", "deny", "reasons"), slow=True),
+    "/audience": Question(audience, ("item", "n", "repeats", "allow", "deny", "reasons")),
     "/rules": Question(rules, ()),
-    "/recommend_many": Question(
-        recommend_many, ("users", "time", *_LIST, "repeats", "diversity", "format"), slow=True
-    ),
-    "/similar_many": Question(similar_many, ("items", *_LIST, "together", "pages", "format"), slow=True),
+    "/recommend_many": Question(recommend_many, ("users", "time", *_LIST, "repeats", "diversity", "format")),
+    "/similar_many": Question(similar_many, ("items", *_LIST, "together", "pages", "format")),
     "/predict": Question(predict, ("user", "history", "item", "time")),
     "/search": Question(search, ("q",)),
-    "/paths": Question(paths, ("user", "history", "session", "basket", "item", "page", "n")),
+    "/paths": Question(paths, ("user", "history", "session", "basket", "item", "page", "n", "repeats")),
 }

@@ -1,46 +1,36 @@
-"""A copy of the graph in memory, and the thread that replaces it when the stored graph changes."""
+"""A copy of the graph in memory, from which the server answers."""
 
-import logging
-import threading
-import time
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from graphrec.api import Graph
+from graphrec.data.cells import finite
+from graphrec.data.events import did
+from graphrec.data.ids import Ids
 from graphrec.errors import NotBuiltError
 from graphrec.recommend.question import Asker, Wanted
 from graphrec.recommend.recommender import Recommender
+from graphrec.recommend.results import Recommendations
 from graphrec.recommend.sides import recommender, side_for
 from graphrec.recommend.verbs import planned
-from graphrec.store.builds import current_builds
+from graphrec.server.recent import Change, LiveFacts, Recent
+from graphrec.server.search import Index
+from graphrec.store.builds import Build, current_builds
 from graphrec.store.catalogue import read_offers
 from graphrec.store.connect import connect
-from graphrec.store.embedded import snapshot, version_of
 from graphrec.store.published import PUBLISHED
 from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SUBCATEGORY_OF
 from graphrec.store.store import Store
+from graphrec.store.summary import is_stale
 from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
 
-_POLL_SECONDS, _LONGEST_REST = 1.0, 5.0
+_ROWS_SHOWN = 12
 _ROWS_PER_TURN = 200
 """Of an export. With their reasons, these take about a twentieth of a second."""
-
-log = logging.getLogger("graphrec")
-
-
-@contextmanager
-def _opened(address: str, timeout: float) -> Iterator[Store]:
-    if "://" in address:
-        with closing((store := connect(address, read_only=True)).connection):
-            yield store
-    else:
-        with snapshot(Path(address).expanduser(), timeout) as copy:
-            yield Store(copy, read_only=True)
 
 
 class Replica(Graph):
@@ -48,8 +38,7 @@ class Replica(Graph):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.answers: OrderedDict[Any, bytes] = OrderedDict()
-        """Recent responses, which stay right for as long as this copy does."""
+        self._facts: LiveFacts = LiveFacts(store)
         self.builds = current_builds(store)
         if not self.builds:
             raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")
@@ -59,17 +48,104 @@ class Replica(Graph):
     def _read_everything(self) -> None:
         """Asks each kind of question once, which also loads the compiled kernels before a request needs them."""
         self.sides: dict[str, Recommender] = {label: recommender(self._facts, label) for label in self.builds}
-        users = {label: self._facts.people(label).users.ids for label in self.builds}
-        self.users = sorted(users.get("Item", ()))
+        self._people = {label: self._facts.people(label) for label in self.builds}
+        users, nothing = (
+            self.users_of("Item").ids if "Item" in self.sides else [],
+            Index([], None, np.zeros(0)),
+        )
+        self.indexes = {
+            "users": Index(users, None, -np.array(list(map(len, users)))),
+            "items": nothing,
+            "pages": nothing,
+        }
+        self.attribute_kinds = frozenset(self._facts.catalogue("Item").features.kinds) - {"category"}
         for side in self.sides.values():
+            entries = side.catalogue
+            self.indexes[f"{side.side.lower()}s"] = Index(
+                entries.ids, entries.titles, side.fallback().popularity
+            )
             some = side.catalogue.ids[:2]
             side.recommend(Asker.of(history=some[:1]), Wanted(), {}).rows()
             side.trending(Wanted()).rows()
             with suppress(NotBuiltError):
                 side.predict(Asker.of(history=dict.fromkeys(some, 1)), "".join(some[:1]) or "none")
 
+    @property
+    def recent(self) -> Recent:
+        return self._facts.recent
+
+    def lay_over(self, journal: str, changes: Iterable[Change], afresh: bool = False) -> None:
+        """Count those of the journal's changes that this copy does not hold."""
+        with self._store.guard:
+            if afresh:
+                self._facts.recent = Recent()
+            for change in (each for each in changes if each.number > self.held(journal)):
+                self.recent.add(change)
+                afresh |= change.kind == "items"
+            if afresh:
+                self._facts.clear("filters", "fallback")
+
+    def held(self, journal: str) -> int:
+        return self._store.state.journals.get(journal, 0)
+
+    def users_of(self, label: str | None) -> Ids:
+        return self._people[label or self.side_for(Asker(history=[]))].users
+
+    def about(self, side: Recommender, asker: Asker, wanted: Wanted) -> Recommendations:
+        """Someone's list, with reasons that speak of them to another."""
+        return self._read(lambda _: side.recommend(asker, wanted, {}, "they"))
+
+    def history(self, side: Recommender, user: str) -> dict[str, Any]:
+        """How many rows the user has, and the latest and the best rated of them."""
+        rows, entries = self._read(lambda _: side.histories([user])), side.catalogue
+        order = np.lexsort((-np.arange(len(rows.items)), -np.nan_to_num(rows.ratings, nan=np.inf)))
+        shown = [
+            {
+                "id": entries.ids[rows.items[k]],
+                "title": entries.titles[rows.items[k]],
+                "did": " ".join(did(rows.name(int(rows.events[k])), "").split()),
+                "rating": float(rows.ratings[k]),
+                "time": float(rows.times[k]),
+            }
+            for k in order[:_ROWS_SHOWN]
+        ]
+        return {"count": len(rows.items), "rows": finite(shown)}
+
+    def trending_beside(
+        self, label: str, subjects: list[str], n: int, category: str | None
+    ) -> Recommendations:
+        """What is trending, without these entries, and on their host and in their language."""
+
+        def ask(_: object) -> Recommendations:
+            wanted = Wanted.of(n, category=category, deny=subjects)
+            return side.trending(wanted, side.filters.places(subjects))
+
+        side = self.sides[label]
+        return self._read(ask)
+
+    def overview(self) -> dict[str, Any]:
+        def of(label: str, build: Build) -> dict[str, Any]:
+            people, (entries, filters) = (
+                self._people[label],
+                (self.sides[label].catalogue, self.sides[label].filters),
+            )
+            return {
+                "entries": len(entries),
+                "recommendable": int(filters.ruled.allowed.sum()),
+                "users": len(people.users),
+                "events": len(people.rows.items),
+                "latest": self._facts.latest(label),
+                "model": build.name,
+                "built": build.time,
+                "stale": is_stale(self._store, build),
+            }
+
+        return self._read(
+            lambda _: {f"{label.lower()}s": of(label, build) for label, build in self.builds.items()}
+        )
+
     def side_for(self, asker: Asker) -> str:
-        return side_for(self._facts, asker)
+        return self._read(lambda facts: side_for(facts, asker))
 
     def tables(self, of: str, described: bool, options: Mapping[str, Any]) -> Iterator[pa.Table]:
         """Many lists, in parts so small that other requests get their turn. Bad options are refused at once."""
@@ -88,7 +164,6 @@ class Replica(Graph):
             self._store.state = source.state
             for label, own in offers.items():
                 self._facts.offers(label, own)
-            self.answers = OrderedDict()
         return True
 
 
@@ -102,46 +177,3 @@ def _catalogue_alone(store: Store) -> Store:
             for table in edge_tables(store, relation, nodes[relation.source][0].ids, None):
                 add_edge_table(copy, relation, table, nodes)
     return copy
-
-
-class Follower:
-    """Holds the current replica. The old one answers until the new one is ready, or while none can be made."""
-
-    def __init__(self, address: str, timeout: float) -> None:
-        self._address, self._timeout, self._stopped = address, timeout, threading.Event()
-        self._copied = self._version()
-        with _opened(address, timeout) as source:
-            self.replica = Replica(source)
-        self.reloads, self.reachable = 0, True
-
-    def _version(self) -> Any:
-        """Something that changes with the stored graph."""
-        if "://" in self._address:
-            with _opened(self._address, self._timeout) as store:
-                return store.state
-        path = Path(self._address).expanduser()
-        return version_of(path) if path.is_file() else None
-
-    def _catch_up(self) -> None:
-        with _opened(self._address, self._timeout) as source:
-            if not self.replica.caught_up(source):
-                self.replica = Replica(source)
-
-    def follow(self) -> None:
-        """It rests for as long as a copy took, so that steady loads leave half of its time for answers."""
-        began = time.monotonic()
-        while not self._stopped.wait(max(_POLL_SECONDS, min(time.monotonic() - began, _LONGEST_REST))):
-            began = time.monotonic()
-            try:
-                if (version := self._version()) != self._copied:
-                    self._catch_up()
-                    self._copied, self.reloads = version, self.reloads + 1
-                    log.info("Now answering from the graph's latest state.")
-                self.reachable = True
-            except Exception as error:  # Whatever went wrong, the last copy goes on answering.
-                if self.reachable:
-                    log.warning("Answering from the last copy: %s", error)
-                self.reachable = False
-
-    def stop(self) -> None:
-        self._stopped.set()

@@ -51,8 +51,13 @@ class Facts:
             part = self._parts[name, side] = _Part(read(), state.stamp(*counters), state)
         return cast(T, part.value)
 
-    def clear(self) -> None:
-        self._parts.clear()
+    def clear(self, *names: str) -> None:
+        """Forget these parts, or all."""
+        self._parts = {key: part for key, part in self._parts.items() if names and key[0] not in names}
+
+    def latest(self, side: str) -> float:
+        """The time of the newest row, or NaN."""
+        return self.store.state.latest.get(side, float("nan"))
 
     def standings(self) -> dict[str, Standing]:
         return self.kept("standings", "Page", CATALOGUE_COUNTERS["Page"], lambda: standings(self.store))

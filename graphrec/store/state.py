@@ -43,6 +43,9 @@ class State:
     retention: dict[str, float] = field(default_factory=dict)
     """How many `days` events are kept, and the time before which they were last `erased`."""
 
+    journals: dict[str, int] = field(default_factory=dict)
+    """For each server's journal of live changes, the number of the last one that is stored."""
+
     key: str = ""
     """The fingerprint of the key that visitors are hashed with."""
 

@@ -86,12 +86,15 @@ def counters(store: Store, side: str) -> dict[str, int]:
     return {name: count for name in FACT_COUNTERS[side] if (count := store.state.changes.get(name))}
 
 
-def _model(facts: Facts, build: Build) -> dict[str, Any]:
-    then, was = build.facts["counts"], build.facts["changes"]
-    # Visitors of pages start sessions too, which says nothing about items that are in no session.
-    now = counters(facts.store, build.id)
+def is_stale(store: Store, build: Build) -> bool:
+    """Visitors of pages start sessions too, which says nothing about items that are in no session."""
+    now, was = counters(store, build.id), build.facts["changes"]
     ignored = set() if SESSION_EVENTS[build.id].key in now else {"User.STARTED"}
-    stale = any(now.get(name, 0) != was.get(name, 0) for name in {*now, *was} - ignored)
+    return any(now.get(name, 0) != was.get(name, 0) for name in {*now, *was} - ignored)
+
+
+def _model(facts: Facts, build: Build) -> dict[str, Any]:
+    then, stale = build.facts["counts"], is_stale(facts.store, build)
     counts = side_counts(facts, build.id) if stale else then
     return {
         "name": build.name,
