@@ -56,6 +56,10 @@ services:
       NEO4J_PASSWORD: "${NEO4J_PASSWORD:?Set NEO4J_PASSWORD, of 8 characters or more}"
       # The server refuses to start without one, as it listens on the container's every address.
       GRAPHREC_TOKEN: "${GRAPHREC_TOKEN:-}"
+    volumes:
+      # Its journal of live events, and its compiled kernels.
+      - graphrec-home:/home/graphrec
 
 volumes:
+  graphrec-home:
   neo4j-data:

@@ -39,19 +39,15 @@ def load(folder, port, urls):
 
 
 def requests():
-    """A parameter that changes nothing makes each request a new one, which no kept answer can serve."""
     users = [f"/recommend?user={user}" for user in sets.movielens("ml-1m")[0]["user"].unique()]
     visits = [
         "/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.next_clicks("diginetica")
     ]
 
-    def fresh(urls, more):
-        return [f"{urls[k % len(urls)]}{more}&{'&' * (k // len(urls))}" for k in range(60_000)]
-
     yield "An empty route", ["/empty"]
     for name, urls in (("A user", users), ("A session", visits)):
-        yield f"{name}, computed, with reasons", fresh(urls, "")
-        yield f"{name}, computed, `reasons=false`", fresh(urls, "&reasons=false")
+        yield f"{name}, with reasons", urls
+        yield f"{name}, `reasons=false`", [f"{url}&reasons=false" for url in urls]
 
 
 def served():

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 import httpx
 
+TOKEN = "a-token-for-the-tests"
+
 
 @contextmanager
 def serving(address, *arguments, **environment):
@@ -21,7 +23,11 @@ def serving(address, *arguments, **environment):
             while not (found := re.search(r"Serving at (\S+)", said)):
                 said += (line := process.stderr.readline())
                 assert line, said
-            with httpx.Client(base_url=found[1], timeout=60, trust_env=False) as client:
+            headers = (
+                {"Authorization": f"Bearer {TOKEN}"} if environment.get("GRAPHREC_TOKEN") == TOKEN else {}
+            )
+            with httpx.Client(base_url=found[1], timeout=60, trust_env=False, headers=headers) as client:
+                client.process = process
                 yield client
         finally:
             process.terminate()

@@ -72,8 +72,8 @@ def test_tables_stay_recommendable_and_rules_move_pages(g, load):
     assert urls(g) == ["/cart", "/docs", "/docs/a", "/tags/x/"]
     g.rules(pages={"/docs/$": "evidence", "/docs": "recommended", "/api": "recommended", "/cart": "private"})
     assert urls(g) == ["/api/guide", "/docs/a", "/tags/x/"]
-    g.rules(pages={"/docs/rare$": "recommended", "/$": "recommended"})
-    assert urls(g) == ["/", "/cart", "/docs", "/docs/a", "/docs/rare", "/tags/x/"]
+    g.rules(pages={"/docs/rare$": "recommended", "/$": "recommended", "/docs/$": None, "/api": ""})
+    assert urls(g) == ["/", "/docs", "/docs/a", "/docs/rare", "/tags/x/"]
     with pytest.raises(graphrec.InputError, match="recommended, evidence, private"):
         g.rules(pages={"/a": "hidden"})
 
@@ -153,6 +153,17 @@ def test_sites_are_told_apart_by_host_and_path(g, site):
         *("/", "//other.example/", "//other.example/a.html", "//other.example/b.html"),
         *("/a.html", "/b.html", "/docs", "/docs/a.html"),
     ]
+
+
+def test_a_page_that_nothing_leads_to_is_private(site):
+    names = [f"p{k}.html" for k in range(12)]
+    files = dict.fromkeys([*names, "hidden.html", "mapped.html"], "")
+    files["index.html"] = "".join(f"<a href={name}>A page</a>" for name in names)
+    files["sitemap.xml"] = "<urlset><url><loc>/mapped.html</loc></url></urlset>"
+    with graphrec.open() as g:
+        assert g.load_site(site(files)).pages["private"] == {
+            "unlisted": {"count": 1, "examples": ["/hidden.html"]}
+        }
 
 
 def test_links_show_where_a_folder_is_served(site):
@@ -254,6 +265,9 @@ SECRETS = {
     "one network": lambda: read_by(["/a", "/secret-home"], [f"2001:db8::{k}" for k in range(5)], 2),
     "token": lambda: read_by(["/a", "/secret/9f86d081884c7d659a2feaa0c55ad015"], start=3),
     "query": lambda: read_by(["/b?token=secret", "/b/;jsessionid=secret"], start=4),
+    "preview": lambda: read_by(
+        ["/secret-post/?preview_id=9&preview=true", "/secret-other?_ppp=3fa9"], start=4
+    ),
     "signed in": lambda: read_by(["/secret-members"], start=5, user="secret"),
     "excluded": lambda: read_by(["/secret-area/x"], start=6),
     "personal": lambda: read_by(["/account/secret"], start=7),

@@ -173,6 +173,16 @@ def test_publishing_again_replaces_only_our_edges(hosted):
     assert g.info()["published"] == {}
 
 
+def test_rules_that_allow_nothing_keep_the_last_edges(hosted):
+    hosted.publish(**ENDS, where="price<20")
+    before = published(hosted)
+    hosted.rules(where="stock>0")
+    assert "allow no item" in str(hosted.load_items(sample.products().assign(stock=0)))
+    with pytest.raises(graphrec.InputError, match="allow no item"):
+        hosted.publish()
+    assert published(hosted).keys() == before.keys() != set()
+
+
 def test_a_type_that_the_host_used_first_is_left_to_it(hosted):
     hosted.cypher("CREATE (:Film)-[:RELATED]->(:Film)", write=True)
     assert list(hosted.publish(**ENDS, n=1).edges) == ["RECOMMENDED", "GRAPHREC_RELATED"]

@@ -437,3 +437,10 @@ def test_pages_hold_each_row_once_even_where_the_order_changes(neo4j_address, mo
             query=f"UNWIND range(1, {count}) AS k RETURN k % 7 AS user, k AS item ORDER BY {order}"
         )
         assert (g.info()["items"], g.info()["ratings"]) == (count, count)
+
+
+def test_a_mistyped_property_is_refused_and_keeps_the_last_rows(g):
+    g.load_ratings(query="UNWIND [1, 2] AS k RETURN k AS user, k AS item")
+    with pytest.raises(graphrec.InputError, match="no user in any row"):
+        g.load_ratings(query="UNWIND [1, 2] AS k RETURN null AS user, k AS item", name="ratings")
+    assert g.info()["users"] == 2

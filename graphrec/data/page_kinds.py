@@ -15,18 +15,21 @@ _NOT_FOR_READING = {
     "home": "",
     "paging": r".*(/page/\d+|[?&](page|paged)=\d+.*)|(/\w+)?/page\d+",
     "listing": r"(/[\w-]+)?/(tags?|categor(y|ies)|authors?|labels?|product-(tag|category))(/.*)?"
-    r"|(/(blog|news|posts?|articles|archives?))?(/(19|20)\d\d(/\d\d?){0,2})?"
+    r"|(/(blog|news|posts?|articles))?(/archives?)?(/(19|20)\d\d(/\d\d?){0,2})?"
     r"|/(search(/.*)?|sitemap|site-map)|.*/(genindex(-.*)?|py-modindex)|\?(cat|tag|author|m)=.*",
     "legal": rf"{_AREA}/(legal([-_]notice)?|privacy|terms|tos|cookies?|impressum|imprint|datenschutz(erklaerung)?|agb"
     r"|mentions-legales|disclaimer|copyright|licen[cs]e|(privacy|cookies?|refund)[-_](policy|notice)"
     r"|terms[-_](of[-_](use|service)|(and[-_])?conditions))",
     "sign-in": rf"{_AREA}/((log|sign)[-_]?(in|out|up|off)|register|(forgot|lost|reset)[-_]password)"
     "|.*/wp-(login|signup)",
+    "copy": r".+/(amp|print|attachment/[^/]+|comment-page-\d+)",
+    "confirmation": r".*/(confirm(ed|ation)?|unsubscribed?|subscribed)",
     "cart": rf"{_AREA}/(cart|basket|checkout|wishlist|thank[-_]?you)",
 }
 _NOT_FOR_THE_PUBLIC = {
     "machinery": r".*/(xmlrpc|wp-(json|admin|cron|includes|content|config|comments-post)|graphql|\.[^/]+)(/.*)?"
-    r"|/phpmyadmin.*|/(api|ajax|rest|oauth2?|admin|administrator|actuator|cdn-cgi)(/.*)?|.*/(trackback|embed)",
+    r"|/phpmyadmin.*|/(readme|wp-(activate|links-opml|mail|trackback|load|settings))"
+    r"|/(api|ajax|rest|oauth2?|admin|administrator|actuator|cdn-cgi)(/.*)?|.*/(trackback|embed)",
     "personal": r"/(my-?account|accounts?|orders?|checkout|dashboard|settings|inbox|billing)(/.*)?",
 }
 _ERROR_PAGE = re.compile(r"/(40[134]|410|50[0-4x])")

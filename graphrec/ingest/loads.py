@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +74,7 @@ class Loads(Handle):
         """
         from graphrec.ingest.tables import TableLoad
         from graphrec.readers.entries import read_parents
+        from graphrec.recommend.rules import Filters
 
         arguments = {
             "categories": categories,
@@ -82,7 +83,16 @@ class Loads(Handle):
             "path_separator": path_separator,
             "hierarchy": None if hierarchy is None else read_parents(hierarchy, named(TableOptions, options)),
         }
-        return self._load(TableLoad("items", options, arguments), source, query, name, allow_shrink, dry_run)
+        report = self._load(
+            TableLoad("items", options, arguments), source, query, name, allow_shrink, dry_run
+        )
+        if self._store.state.rules.get("where") and not self._read(
+            lambda facts: Filters.of(facts, "Item").ruled.allowed.any()
+        ):
+            return replace(
+                report, notes=(*report.notes, "the stored rules allow no item, so every list is empty")
+            )
+        return report
 
     def load_logs(
         self,

@@ -20,6 +20,9 @@ type Floats = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
 
 _PLAIN_ID = r"^[0-9A-Za-z_/:@%-]{1,100}$"
+NO_VALUE = ("\\N", "#N/A", "<NA>", "(not set)")
+"""What databases, spreadsheets and analytics write for nothing."""
+_SAVED_LIST = r"""[\[{]\s*(["'{\[].*|\d+\s*,.*)[\]}]$"""
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _POINTED = r"^\s*-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*$"
 _SPACED = r"^-?[1-9]\d{0,2}(\p{Zs}\d{3})+([.,]\d+)?$"
@@ -55,6 +58,8 @@ def to_column(values: "pd.Series | list[object]") -> Column:
     try:
         if series.dtype != object or pd.api.types.infer_dtype(series) in ("string", "integer", "floating"):
             return plain(pa.table([pa.array(series, from_pandas=True)], ["values"])[0])
+        if all(isinstance(value, list) for value in series.dropna()):
+            return plain(pa.chunked_array([pa.array(series, from_pandas=True)]))
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
     texts = [None if gap else _spelled(value) for value, gap in zip(series, series.isna(), strict=True)]
@@ -62,6 +67,8 @@ def to_column(values: "pd.Series | list[object]") -> Column:
 
 
 def _spelled(value: object) -> str:
+    if isinstance(value, dict):
+        return json.dumps([value], default=_listed)
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return json.dumps(
             sorted(value, key=str) if isinstance(value, set | frozenset) else list(value), default=_listed
@@ -84,7 +91,12 @@ def _listed(value: object) -> object:
 def plain(column: Column) -> Column:
     """The column in one of the types that Arrow's kernels all accept."""
     if pa.types.is_dictionary(column.type):
-        return plain(column.cast(column.type.value_type))
+        parts = [plain(pa.chunked_array([chunk.dictionary])).take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array(
+            [part.combine_chunks() for part in parts] or [pa.array([], pa.large_string())]
+        )
+    if pa.types.is_list(column.type):
+        return column.cast(pa.large_list(column.type.value_type))
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         return column.cast(pa.large_string())
     if pa.types.is_float16(column.type):
@@ -131,7 +143,7 @@ def to_ids(column: Column) -> Column:
 
 def _id_or_none(value: object) -> str | None:
     try:
-        return as_id(value)
+        return None if re.match(_SAVED_LIST, id := as_id(value)) else id
     except InputError:
         return None
 

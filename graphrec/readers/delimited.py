@@ -53,6 +53,9 @@ def read_delimited(data: bytearray, layout: Layout, options: TableOptions) -> Ce
         data[:] = re.sub(
             rb'((?<![^%b\n])%b)|(?<=%b) +(?=")' % (_escaped(mark), _QUOTED, _escaped(mark)), rb"\1", data
         )
+    if quoted and mark in "\t|" and any(line.count(b'"') % 2 for line in data.splitlines()):
+        # Where every line is a whole row, no quote joins two of them.
+        quoted = len({line.count(mark.encode()) for line in data.splitlines() if line.strip()}) > 1
     malformed = []
     if quoted and (strays := _stray_quotes(data, mark)):
         # Programs that write tabs or pipes seldom quote, so there a stray quote is part of the text.

@@ -14,7 +14,7 @@ from graphrec import limits
 from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.readers.cells import Column, Floats, Mask, blank, is_text, to_counts, to_numbers
+from graphrec.readers.cells import Column, Floats, Mask, blank, is_text, matches, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
 from graphrec.readers.labels import category_paths, cell_text, each_cell, labels, several
@@ -146,7 +146,10 @@ def _amounts(table: Table, role: str) -> Floats:
     column, counted = table.cells.column(table.roles[role]), role in _AMOUNTS["stock"]
     if is_text(column):
         column = pc.replace_substring_regex(column, _CURRENCY, "")
-    amounts = (to_counts if counted else to_numbers)(column, table.options.decimal)
+    decimal = table.options.decimal
+    if is_text(column) and matches(column, r",\d\d?$").any() and not matches(column, r"\.\d\d?$").any():
+        decimal = decimal or ","
+    amounts = (to_counts if counted else to_numbers)(column, decimal)
     for row in np.flatnonzero(np.isnan(amounts) & ~blank(column)).tolist():
         text = str(column[row].as_py())
         amounts[row] = _IN_STOCK.get(header_key(text), np.nan) if counted else np.nan

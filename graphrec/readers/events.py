@@ -13,7 +13,7 @@ from graphrec.data.events import Event, event_name
 from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import Cells, Floats, Mask, blank, is_text, to_numbers
+from graphrec.readers.cells import NO_VALUE, Cells, Floats, Mask, blank, is_text, to_numbers
 from graphrec.readers.clean import Events
 from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, header_key
 from graphrec.readers.options import TableOptions, option
@@ -30,7 +30,6 @@ _EVENTS = Layout(
     unwinds=True,
 )
 
-_ALWAYS_ABSENT = ("\\N", "#N/A", "<NA>", "(not set)")
 _ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
 _MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
 _CALLED_OFF = r"cancel|void|^(?:wc|fully)?(?:refunded|returned)$|failed|declined"
@@ -150,7 +149,7 @@ def _who(table: Table, role: str) -> pd.Series:
     ids = pd.Series(table.ids(role, required=False), dtype=TEXT)
     distinct = pd.Series(ids.dropna().unique(), dtype=TEXT)
     marked = distinct.str.lower().isin(_ABSENT)
-    nobody = distinct.isin(_ALWAYS_ABSENT)
+    nobody = distinct.isin(NO_VALUE)
     if (marked.any()) and 2 * (~distinct[~marked & ~nobody].str.contains(_MADE_BY_MACHINE)).sum() <= (
         ~marked & ~nobody
     ).sum():
@@ -220,4 +219,9 @@ def _ratings(table: Table, required: bool) -> Floats:
         )
         if is_text(column):
             unrated |= np.asarray(pc.is_in(pc.utf8_trim_whitespace(column), pa.array(words)))
-    return table.numbers("rating", required=required, unless=unrated)
+    ratings = table.numbers("rating", required=required, unless=unrated)
+    if len(low := np.unique(ratings[ratings < 1])) == 1 and low[0] in (0, -1) and (ratings > 2).any():
+        table.notes.append(
+            f"{low[0]:g} is the worst rating; if it means not rated, name it in {option('unrated')}"
+        )
+    return ratings

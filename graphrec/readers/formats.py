@@ -26,6 +26,7 @@ from graphrec.readers.options import TableOptions, option
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_ARRAY = rb"\s*\[\s*\{"
+_ROWS_KEYS = ("data", "results", "records", "rows", "products")
 _NOT_TABLES = {
     rb"version https://git-lfs": "this is a Git LFS pointer to the file. Fetch the file itself with git lfs pull",
     rb"(?i)\s*<(\?xml|!doctype|html|rss|feed)": "this is XML or HTML, not a table. Export it as CSV or JSON Lines",
@@ -143,11 +144,16 @@ def _read_json(data: bytearray) -> Cells:
         with suppress(ValueError, RecursionError):
             return json.loads(text)
 
-    if whole := re.match(_JSON_ARRAY, data):
-        found = dict(enumerate(parsed(data) or (), 1))
-    else:
-        found = {number: parsed(line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip()}
-    if not (records := {number: each for number, each in found.items() if isinstance(each, dict)}):
+    # An API's answer has its rows under a key, beside others about the answer itself.
+    if isinstance(answer := parsed(data), dict):
+        answer = next((answer[key] for key in _ROWS_KEYS if isinstance(answer.get(key), list)), None)
+    whole = isinstance(answer, list)
+    found = (
+        dict(enumerate(answer, 1))
+        if whole
+        else {k: parsed(line) for k, line in enumerate(io.BytesIO(data), 1) if line.strip()}
+    )
+    if not (records := {number: _flat(each) for number, each in found.items() if isinstance(each, dict)}):
         raise InputError(
             "this is neither a whole JSON array of objects, nor JSON Lines with one on each line"
         )
@@ -157,6 +163,19 @@ def _read_json(data: bytearray) -> Cells:
     return Cells(
         names, len(names), column, np.fromiter(records, np.int64), "row" if whole else "line", malformed
     )
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """An object within a row gives columns such as `user.id`."""
+    if dict not in map(type, record.values()):
+        return record
+    inner = {
+        f"{name}.{key}": value
+        for name, own in record.items()
+        if isinstance(own, dict)
+        for key, value in own.items()
+    }
+    return {name: value for name, value in record.items() if not isinstance(value, dict)} | inner
 
 
 def _read_workbook(data: bytes, layout: Layout, options: TableOptions) -> Cells:

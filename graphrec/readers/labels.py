@@ -1,6 +1,7 @@
 """Cells that hold text, or several values, or paths of categories."""
 
 import ast
+import csv
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from graphrec import limits
 from graphrec.data.ids import as_text, category_id
 from graphrec.errors import InputError
-from graphrec.readers.cells import is_text
+from graphrec.readers.cells import NO_VALUE, is_text
 from graphrec.readers.options import option
 from graphrec.readers.tables import Table
 
@@ -46,7 +47,7 @@ def cell_text(cell: object) -> str | None:
     text = as_text(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell))
     if len(text.encode()) > limits.TEXT_BYTES:
         raise InputError(f"it is longer than the limit of {limits.TEXT_BYTES:,} bytes")
-    return text or None
+    return None if text in (*NO_VALUE, "NULL", "") else text
 
 
 def _parts(cell: object, separator: str | None) -> list[Any]:
@@ -55,6 +56,8 @@ def _parts(cell: object, separator: str | None) -> list[Any]:
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return _parts(list(parse(cell.strip())), separator)
+    if isinstance(cell, str) and re.fullmatch(r"\{[^{}\n\r]{0,4096}\}", cell):  # An array of PostgreSQL's.
+        cell = next(csv.reader([cell[1:-1]]), [])
     parts = (
         cell
         if isinstance(cell, list)
@@ -82,7 +85,11 @@ def _separator(table: Table, index: int, given: str | None) -> str | None:
         table.cells.header[index] if table.cells.header else f"column {index + 1}",
         table.cells.column(index),
     )
-    if given != "|" or not is_text(column) or pc.any(pc.match_substring_regex(column, r"\||^\s*\[")).as_py():
+    if (
+        given != "|"
+        or not is_text(column)
+        or pc.any(pc.match_substring_regex(column, r"\||^\s*[\[{]")).as_py()
+    ):
         return given
     cells = [[part.strip() for part in cell.split(",")] for cell in pc.unique(column).drop_null().to_pylist()]
     if {parts[0] for parts in cells} & {

@@ -29,6 +29,10 @@ _NOT_A_PAGE_KEY = re.compile(
     r"utm_.*|.*clid|mc_.*|_.*|ref|source|.*(token|sess|auth|secret|key|sig|mail|nonce|pass).*|sid|q|s|query|search|v|t|ts|code",
     re.I,
 )
+_KEY_IN_QUERY = re.compile(
+    r"[?&][\w-]{0,20}(?:preview|_ppp|draft|token|key|secret|nonce|signature|sig|auth|password|share|invite)[\w-]{0,9}=",
+    re.I,
+)
 _MANY_BROWSERS = 5
 
 
@@ -95,7 +99,7 @@ def read_logs(
         views, skipped["also in another file"] = views[~again], int(again.sum())
     views = views.reset_index(drop=True)
     views["referrer"] = _each(views, ["referrer"], lambda url: _referrer(url, rules))
-    views["signed_in"] = _each(views, ["user"], lambda user: "yes" if user.strip('"- ') else None).notna()
+    views["signed_in"] = _each(views, ["user", "target"], _credential).notna()
     views["visitor"] = views["visitor"].cat.remove_unused_categories()
     return Log(
         views[["visitor", "page", "url", "time", "size", "referrer", "signed_in"]],
@@ -120,6 +124,11 @@ def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | N
 
 def _visitor(peer: str, behind: str, agent: str, proxy: bool) -> str:
     return f"{behind or peer if proxy else peer or behind} {agent.strip('"-')[:400]}"
+
+
+def _credential(user: str, target: str) -> str | None:
+    """What let the reader in: a name, or a key in the query, as a draft's preview has."""
+    return user.strip('"- ') or ("key" if "?" in target and _KEY_IN_QUERY.search(target) else None)
 
 
 def _unescaped(url: str) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,7 @@ from graphrec.readers.sitemaps import read_sitemap
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
 _ROOTED = re.compile(r"(?:(?:https?:)?//([^/?#]+))?(/[^?#]*)", re.I)
 _DEEPEST_ROOT = 3
+_FEWEST_TO_JUDGE, _WELL_LINKED = 10, 0.8
 _TEXTS = ("id", "site", "moved_to", "url", "language", "title", "text")
 
 
@@ -73,13 +75,17 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
         id = resolved(href, base if href[:1] in "?#" else base.rpartition("/")[0] + "/")
         return _whole(id) if id and len(id) <= limits.ID_BYTES else None
 
-    pages, links = _pages({root + name: each for name, each in documents.items()}, root, rules, resolve)
+    def within(urls: list[str]) -> dict[str, str]:
+        ids = ((resolve(url, f"{root}/"), url) for url in urls)
+        return {id: spelling(url, id) for id, url in ids if id and f"{id}/".startswith(f"{root}/")}
+
+    public = set(listed := within(mapped))
+    with suppress(InputError):
+        public.update(*(within(read_sitemap(each / "sitemap.xml")) for each in folders))
+    pages, links = _pages(
+        {root + name: each for name, each in documents.items()}, root, rules, resolve, public
+    )
     repeated = len(documents) - len(pages)
-    listed = {
-        id: spelling(url, id)
-        for url in mapped
-        if (id := resolve(url, f"{root}/")) and f"{id}/".startswith(f"{root}/")
-    }
     pages = {id: {"id": id, "site": "page", "url": url} for id, url in listed.items()} | pages
     allowed = _robots(folders[0] / "robots.txt") if folders and not folder else lambda _: True
     for id, page in pages.items():
@@ -138,9 +144,13 @@ def _served_at(documents: Mapping[str, Document], mapped: list[str], rules: UrlR
 
 
 def _pages(
-    documents: Mapping[str, Document], root: str, rules: UrlRules, resolve: Callable[[str, str], str | None]
+    documents: Mapping[str, Document],
+    root: str,
+    rules: UrlRules,
+    resolve: Callable[[str, str], str | None],
+    mapped: set[str],
 ) -> tuple[dict[str, dict[str, Any]], dict[str, set[str]]]:
-    """The properties of each page by its id, and its links. `documents` are by their URLs."""
+    """Each page's properties and links, by id. `documents` are by URL, and a sitemap has those `mapped`."""
     urls = {_whole(root + path_id(url[len(root) :], rules)): url for url in reversed(list(documents))}
     found, bases = {id: documents[url] for id, url in sorted(urls.items())}, dict(urls)
     for id, each in found.items():
@@ -158,7 +168,16 @@ def _pages(
         id: to for id, to in canonicals.items() if to in found and named[to] <= max(2, len(found) / 2)
     }
     moves |= {id: target(id, each.refresh) for id, each in found.items() if each.refresh}
-    linked = {to for id, each in found.items() for href in each.hrefs if (to := target(id, href)) != id}
+    unlisted = (
+        _unlisted(
+            {
+                id: {target(id, href) or "" for href in (*each.hrefs, each.refresh)} - {id}
+                for id, each in found.items()
+            },
+            root,
+        )
+        - mapped
+    )
 
     def withheld(id: str) -> str | None:
         path = id[len(root) :] or "/"
@@ -168,7 +187,7 @@ def _pages(
             return "error page"
         if found[id].noindex and not not_for_reading(path):
             return "noindex"
-        return "unlisted" if id not in linked and looks_secret(id) else None
+        return "unlisted" if id in unlisted else None
 
     verdicts = {id: withheld(id) for id in found}
     shown = {id: each for id, each in found.items() if not verdicts[id]}
@@ -203,6 +222,20 @@ def _pages(
         for id in found
     }
     return pages, {id: content.links for id, content in contents.items()}
+
+
+def _unlisted(links: Mapping[str, set[str]], root: str) -> set[str]:
+    """The pages that no chain of links from the home page reaches, as drafts and hidden posts are.
+
+    Where links reach little, as with menus that scripts make, only those that look like drafts or tokens.
+    """
+    reached = frontier = {id for id in links if not_for_reading(id[len(root) :] or "/") == "home"}
+    while frontier := {to for id in frontier for to in links[id] if to in links} - reached:
+        reached = reached | frontier
+    if len(links) >= _FEWEST_TO_JUDGE and len(reached) >= _WELL_LINKED * len(links):
+        return links.keys() - reached
+    linked = set[str]().union(*links.values())
+    return {id for id in links.keys() - linked if looks_secret(id) or re.search(r"/_?drafts?/", id)}
 
 
 def _robots(path: Path) -> Callable[[str], bool]:

@@ -18,7 +18,18 @@ import pyarrow.compute as pc
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
 from graphrec.readers.answers import Answer, read_answer, unwound
-from graphrec.readers.cells import Cells, Column, Floats, Mask, blank, is_text, to_counts, to_ids, to_numbers
+from graphrec.readers.cells import (
+    NO_VALUE,
+    Cells,
+    Column,
+    Floats,
+    Mask,
+    blank,
+    is_text,
+    to_counts,
+    to_ids,
+    to_numbers,
+)
 from graphrec.readers.clean import Tally
 from graphrec.readers.columns import Layout, find_roles
 from graphrec.readers.formats import read_file, read_folder, read_object
@@ -50,7 +61,7 @@ class Table:
             if options.user is not None:
                 self.cells, options = _with_user(self.cells, options)
             self.roles = place(self.cells, layout, options)
-            if layout.unwinds and self.cells.queried:
+            if layout.unwinds:
                 leading = self.roles["item" if "item" in self.roles else "page"]
                 self.cells = unwound(self.cells, leading, list(self.roles.values()))
         self.notes: list[str] = []
@@ -99,6 +110,8 @@ class Table:
         column = self.cells.column(self.roles[role])
         ids = to_ids(column)
         self._reject_unread(role, np.asarray(ids.is_null()), required, _not_an_id)
+        if required and (absent := np.asarray(pc.is_in(ids, pa.array(NO_VALUE)))).any():
+            self.reject(absent, f"no {role}", lambda row: f"no {role}, but {ids[row].as_py()}")
         # A spreadsheet may have units under its header, and totals at its foot.
         for row, pattern in ((0, _UNITS), (len(ids) - 1, _TOTALS)) if required and len(ids) > 1 else ():
             if (
@@ -203,7 +216,8 @@ def _with_user(cells: Cells, options: TableOptions) -> tuple[Cells, TableOptions
 
 def _not_an_id(value: object) -> str:
     try:
-        as_id(value)
+        if as_id(value)[0] in "[{":
+            return f"{_shown(value)} is a list or an object. Give each id a row of its own"
     except InputError as error:
         return str(error)
     return f"{_shown(value)} is too large for its column's type to hold exactly"

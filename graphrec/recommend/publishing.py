@@ -68,10 +68,15 @@ def publish(side: Recommender, arguments: Mapping[str, Any]) -> PublishReport:
     if "users" in ends:
         batches = {"users": Batch.for_users(side, list(nodes["users"]), np.nan, wanted)} | batches
 
-    if any(store.state.published.get(of) != arguments.get(of) for of in TYPES):
+    if not (batches["items"].selection.scope.allowed & present).any():
+        raise InputError(
+            "The rules and filters allow no item, so the last published edges were kept. See `rules`."
+        )
+    before = store.state.published
+    types = {of: type_in_use(store, TYPES[of], of in before) for of in ends}
+    if any(before.get(of) != arguments.get(of) for of in TYPES):
         # Edges among other nodes could no longer be found for `forget`.
         sweep(store)
-    types = {of: type_in_use(store, TYPES[of]) for of in ends}
     store.touch(PUBLISHED)
     store.update(published=dict(arguments))
     stamp, edges = time.time_ns() // 1_000_000, dict.fromkeys(types.values(), 0)
@@ -97,6 +102,7 @@ def publish(side: Recommender, arguments: Mapping[str, Any]) -> PublishReport:
     notes = [
         f"Your own edges use {TYPES[of]}, so these are {types[of]}." for of in ends if types[of] != TYPES[of]
     ]
+    notes += ["No users were named, so their earlier lists were deleted."] * ("users" in before.keys() - ends)
     for of in ends:
         if absent := [id for id in ours[of] if id not in nodes[of]]:
             notes.append(

@@ -154,6 +154,9 @@ def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:
     """Replace the kinds of rule that are given. Nothing is stored unless all of them can be applied."""
     store, old = facts.store, facts.store.state.rules_shown
     new = old | {kind: _CHECKS[kind](value) for kind, value in given.items()}
+    if given.get("pages"):
+        # Replacing them would make a private page public again.
+        new["pages"] = {pattern: state for pattern, state in (old["pages"] | new["pages"]).items() if state}
     filters = {side: Filters.of(facts, side) for side in SIDES if len(facts.catalogue(side))}
     added, known = sorted(set(new["deny"]) - set(old["deny"])), store.state.rules.get("sides", {})
     found = np.any(
@@ -218,7 +221,7 @@ def _boosts(given: Any) -> dict[str, float]:
 
 def _pages(given: Any) -> dict[str, str]:
     if not isinstance(given := given or {}, Mapping) or not all(
-        isinstance(pattern, str) and pattern.strip("$ ") and state in STATES
+        isinstance(pattern, str) and pattern.strip("$ ") and state in (*STATES, "", None)
         for pattern, state in given.items()
     ):
         raise InputError(f"pages maps patterns to {', '.join(STATES)}, as in {{'/about$': 'evidence'}}.")

@@ -133,6 +133,8 @@ def _json(answer: Any, status: int = 200, headers: Any = None) -> Response:
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error.__cause__, ValueError | RecursionError) and isinstance(error, HTTPException):
+        return _json({"error": "The body must be JSON in UTF-8, and not deeply nested."}, 400)
     if isinstance(error, HTTPException):
         return _json({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):

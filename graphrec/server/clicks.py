@@ -91,7 +91,9 @@ def _row(placement: str, share: float, own: list[int], control: list[int]) -> di
         outcome = (
             "Better than" if found[1] > 0 else "Worse than" if found[2] < 0 else "Not yet told apart from"
         )
-        verdict = "{} trending: {:+.0%}, and between {:+.0%} and {:+.0%} with 95% confidence.".format(outcome, *found)
+        verdict = "{} trending: {:+.0%}, and between {:+.0%} and {:+.0%} with 95% confidence.".format(
+            outcome, *found
+        )
     return {
         "placement": placement,
         **dict(zip(_COUNTED, own, strict=True)),

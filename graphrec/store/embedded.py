@@ -1,5 +1,6 @@
 """The connection to Grafeo, in a file or in memory."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -72,7 +73,12 @@ class Embedded:
                 unless_kept.pop_all()
                 return reader
         del reader
-        return self._when_free(grafeo.GrafeoDB)
+        return self._writer(path)
+
+    def _writer(self, path: Path) -> Any:
+        db = self._when_free(grafeo.GrafeoDB)
+        self._opened = path.stat()
+        return db
 
     def _take_turn(self, path: Path) -> None:
         """Grafeo's own lock lapses while the file is made or replaced, so writers also hold one beside it."""
@@ -91,8 +97,10 @@ class Embedded:
                 return opener(str(self._path))
             except grafeo.GrafeoError as error:
                 if "locked" not in str(error).replace(str(self._path), ""):
+                    hint = f" If it has replaced another file, delete that one's {self.name}.wal."
                     raise DatabaseError(
                         f"{self.name} is damaged or is not a graphrec file, and was left untouched ({error})."
+                        + hint * Path(f"{self._path}.wal").exists()
                     ) from None
                 if time.monotonic() >= deadline:
                     raise self._locked() from None
@@ -206,7 +214,14 @@ class Embedded:
 
     def exclusively(self, task: str) -> AbstractContextManager[None]:
         self._check_owned()
+        self._check_in_place()
         return nullcontext()
+
+    def _check_in_place(self) -> None:
+        if self._path and not (self._path.exists() and os.path.samestat(self._path.stat(), self._opened)):
+            raise DatabaseError(
+                f"{self.name} was moved, deleted or replaced while it was open. Open it again."
+            )
 
     def own(self, query: str) -> str:
         return query
@@ -219,6 +234,7 @@ class Embedded:
         if self._path and not self._read_only and not self._inherited:
             with self._translated():
                 self._db.wal_checkpoint()
+            self._check_in_place()
 
     def forked(self) -> None:
         """The child goes on reading the graph as it was, from memory."""
@@ -231,7 +247,7 @@ class Embedded:
         if self._path:
             with self._translated():
                 self._save(self._db, self._path)
-                self._db = self._when_free(grafeo.GrafeoDB)
+                self._db = self._writer(self._path)
 
     def discard(self) -> None:
         if self._path:

@@ -65,7 +65,7 @@ def _either(*types: str) -> str:
     return "|".join(f"`{name}`" for type in types for name in (type, apart(type)))
 
 
-def type_in_use(store: Store, type: str) -> str:
+def type_in_use(store: Store, type: str, published: bool) -> str:
     """The host keeps a type that it used first. Once ours are there its queries rely on them, and it may add more."""
 
     def any_edge(where: str) -> bool:
@@ -73,7 +73,7 @@ def type_in_use(store: Store, type: str) -> str:
             store.connection.rows(f"MATCH ()-[e:`{type}`]->() WHERE {where} RETURN 1 AS found LIMIT 1", {})
         )
 
-    if type not in store.state.names and not any_edge("e.graphrec IS NOT NULL"):
+    if type not in store.state.names and not published and not any_edge("e.graphrec IS NOT NULL"):
         constraints = (
             store.connection.rows("SHOW CONSTRAINTS YIELD labelsOrTypes", {})
             if store.connection.shared

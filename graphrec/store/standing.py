@@ -20,7 +20,11 @@ STATES = RECOMMENDED, EVIDENCE, PRIVATE = "recommended", "evidence", "private"
 FEWEST_NETWORKS = 3
 
 _READ = ("listed", "origins", "site", "moved_to", "url", "language", "logged", "seen", "public")
-_SECRET, _FEW, _SIGNED_IN = "like a token", f"fewer than {FEWEST_NETWORKS} networks", "signed-in readers only"
+_SECRET, _FEW, _SIGNED_IN = (
+    "like a token",
+    f"fewer than {FEWEST_NETWORKS} networks",
+    "read only when signed in, or with a key",
+)
 _PERMANENT = (301, 308)
 _EXAMPLES, _LONGEST_MOVE = 3, 10
 

@@ -49,11 +49,14 @@ def load(tmp_path):
     [
         '[{"user": 1, "item": 10, "rating": 4}]',
         json.dumps([{"user": 1, "item": 10, "rating": 4}] * 40_000),
+        '[{"user": {"id": 1, "name": "Ann"}, "product": {"id": 10}, "rating": 4}]',
+        '{"next": null,\n "data": [{"user": 1, "item": 10, "rating": 4}]}',
+        '{"user": 1, "item": [10, 11], "rating": [4, 2]}',
         " 1   10   4\n22  7 3 \n",
         "1 10\t4\n2 11\t3\n",
         "# user,item,rating\n1.000000000000000000e+00,1.000000000000000000e+01,4.000000000000000000e+00\n",
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_other_layouts_of_ratings(load, content):
     assert load("ratings", content) == RATED
@@ -65,6 +68,10 @@ def test_other_layouts_of_ratings(load, content):
         ('"ISBN";"Title"\n"01";"Old \\"Tales\\""\n', {"id": "01", "title": 'Old "Tales"'}),
         ('id,title\n1,"C:\\"\n', {"id": "1", "title": "C:\\"}),
         ('{"id": 1, "categories": [["Music", "AC/DC"]]}', {"id": "1", "categories": "Music > AC/DC"}),
+        ("sku;price\nA;1.299 €\nB;15,50 €\n", {"id": "A", "price": 1299}),
+        ('item\ttitle\n1\t"Weird\n2\tSingle 12"\n', {"id": "1", "title": '"Weird'}),
+        ("sku,brand,category\n1,\\N,NULL\n", {"id": "1"}),
+        ('id,genres\n1,"{Drama,""Film Noir""}"\n', {"id": "1", "categories": "Drama | Film Noir"}),
         ("id,category\n1,Food > Bread/Buns\n", {"id": "1", "categories": "Food > Bread/Buns"}),
         ('id,genres\n1,"[{""id"": 18, ""name"": ""Drama""}]"\n', {"id": "1", "categories": "Drama"}),
         ("item_id:token\tclass:token_seq\n1\tDrama War\n", {"id": "1", "categories": "Drama | War"}),
@@ -128,6 +135,14 @@ def test_other_layouts_of_items(load, content, read):
             "--day-first",
             {"time": "2024-04-03 00:00:00"},
         ),
+        (
+            "ratings",
+            "user,item\n1,(not set)\n1,10\n",
+            "",
+            "--skip-bad-rows",
+            "--skip-bad-rows",
+            {"item": "10"},
+        ),
         ("ratings", CSV.encode("utf-16"), "", "utf-16", "--encoding utf-16", RATED),
         (
             "ratings",
@@ -172,7 +187,7 @@ def test_archives_folders_pipes_and_other_libraries_tables(load, tmp_path):
     with graphrec.open() as g:
         for source in (
             tmp_path / "parts",
-            polars.from_pandas(frame),
+            polars.from_pandas(frame).cast({"user": polars.String}).cast({"user": polars.Categorical}),
             pa.table(frame),
             sparse.csr_array(([4], ([1], [10]))),
         ):

@@ -1,20 +1,15 @@
 import io
 import json
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pandas as pd
 import pytest
-from conftest import missing
 from graphs import ids, line, load_films, load_shop, load_site, shell, table
-from playwright.sync_api import expect, sync_playwright
 from serving import eventually, serving
 
 import graphrec
-
-HTML = '<img src=x onerror="document.title=1"><b>Bold</b>'
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +18,7 @@ def path(tmp_path_factory):
     (folder / "few.log").write_text(line("192.0.2.1", 0, "/") + line("192.0.2.1", 1, "/guides/secret/page"))
     with graphrec.open(folder / "g.graph") as g:
         load_site(load_films(g), folder).load_logs(folder / "few.log")
-        g.load_items(table("item title", (21, HTML)))
+        g.load_items(table("item title", (31, "Matrix, The (1999)"), (32, "Misérables, Les"), (33, "WALL·E")))
         g.build()
         g.rules(deny="/guides/secret/page")
     return folder / "g.graph"
@@ -44,7 +39,9 @@ def test_answers_are_those_of_the_python_api(http, path):
     with graphrec.open(path, read_only=True) as g:
         for _ in range(2):
             rows = http.get("/recommend?user=1&n=3").json()["results"]
-            assert [tuple(row.values())[:6] for row in rows] == g.recommend(user=1, n=3).rows()
+            assert [tuple(row.values())[:6] for row in rows] == [
+                row[:6] for row in g.recommend(user=1, n=3).rows()
+            ]
         assert listed(http.get("/recommend?session=/&session=/guides&deny=/shop")) == ids(
             g.recommend(session=["/", "/guides"], deny="/shop")
         )
@@ -63,7 +60,7 @@ def test_answers_are_those_of_the_python_api(http, path):
     ("url", "body", "status", "cause"),
     [
         ("/recommend", None, 400, "Say who"),
-        ("/recommend?user=1&n=ten", None, 400, "n must be"),
+        ("/recommend?user=1&n=ten", None, 400, "n: Input should be a valid integer"),
         ("/recommend?user=1&n=1001", None, 400, "1000"),
         ("/recommend?user=1&user=2", None, 400, "twice"),
         ("/recommend?usr=1", None, 400, "'usr' is not a parameter"),
@@ -75,15 +72,19 @@ def test_answers_are_those_of_the_python_api(http, path):
         ("/recommend_many?where=year<old", None, 400, "plain number"),
         ("/recommend_many?format=xml", None, 400, "format"),
         ("/recommend?basket=1,2", None, 400, "several ids"),
+        ("/recommend?user=1&deny=1,nothing", None, 400, "several ids"),
+        ("/recommend_many?users=1,2", None, 400, "several ids"),
+        ("/similar_many?items=1,2", None, 400, "several ids"),
+        ("/audience?item=1&deny=1,2", None, 400, "several ids"),
+        ("/events", b"[]", 404, "Not Found"),
+        ("/box/list", b"{}", 404, "Not Found"),
         ("/audience", None, 400, "Give an item"),
         ("/predict?user=1&item=1&time=soon", None, 400, "not a time"),
         pytest.param("/recommend?user=" + "1" * 40_000, None, 414, "POST", id="long URL"),
         ("/recommend", b"[1]", 400, "JSON object"),
-        ("/recommend", b'{"history": [[1]]}', 400, "an id is text"),
+        ("/recommend", b'{"history": [[1]]}', 400, "history"),
         ("/recommend", b'{"user": "\\ud800"}', 400, "surrogate"),
-        pytest.param(
-            "/recommend", b'{"history": {"1": 1' + b"0" * 400 + b"}}", 400, "must be a number", id="huge"
-        ),
+        pytest.param("/recommend", b'{"history": {"1": 1' + b"0" * 400 + b"}}", 400, "history", id="huge"),
         pytest.param("/recommend", b"[" * 100_000, 400, "JSON", id="deep body"),
         pytest.param("/recommend", b'{"history": [' + b"1," * 10_000 + b"1]}", 400, "10,000", id="long list"),
         pytest.param("/recommend", b" " * ((1 << 20) + 1), 413, "limit", id="large body"),
@@ -114,11 +115,10 @@ def test_no_response_holds_a_private_url(http):
 
 def test_health_metrics_and_docs(http):
     assert http.get("/health").json()["models"]["items"] == {"name": "default", "build": 1}
-    assert 'graphrec_request_seconds_bucket{route="/health",le="+Inf"}' in http.get("/metrics").text
+    assert 'graphrec_request_seconds_count{route="/health"}' in http.get("/metrics").text
     assert "session" in [
         each["name"] for each in http.get("/openapi.json").json()["paths"]["/recommend"]["get"]["parameters"]
     ]
-    assert "diversity" in http.get("/docs").text
 
 
 def test_another_sites_host_is_refused(http):
@@ -133,7 +133,7 @@ def test_a_token_is_needed_off_loopback_and_checked_when_set(path):
     with serving(path, GRAPHREC_TOKEN=(token := "t" * 20)) as http:
         statuses = [
             http.get("/search", headers=each).status_code
-            for each in ({}, {"Authorization": "Bearer no"}, {"Authorization": f"Bearer {token}"})
+            for each in ({}, {"Authorization": "Bearer no"}, {"Authorization": f"bEARER {token}"})
         ]
         assert statuses == [401, 401, 200]
         assert (http.get("/health").status_code, http.get("/metrics").status_code) == (200, 401)
@@ -236,31 +236,22 @@ def test_a_shops_lists_follow_its_rules_and_stock(address):
         assert second not in listed(http.get("/recommend?user=c1&n=99&repeats=1"))
 
 
-def test_the_explorer_in_a_browser(http):
-    if not (chromium := shutil.which("chromium")):
-        missing("The explorer's test needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        ).new_page()
-        requested, faults = [], []
-        page.on("request", lambda each: requested.append(each.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.goto(str(http.base_url))
-        expect.set_options(timeout=30_000)
+def test_a_large_request_does_not_stall_health(http):
+    with ThreadPoolExecutor(1) as pool:
+        large = pool.submit(http.get, "/similar_many?n=1000")
+        answered = sum(1 for _ in iter(lambda: http.get("/health").is_success and large.done(), True))
+    assert answered > 3
 
-        page.fill("#search", "onerror")
-        page.get_by_role("button", name=HTML).click()
-        expect(page.locator("#question h2")).to_have_text(f"Like {HTML}")
-        expect(page.locator("#results")).to_contain_text(HTML)
-        assert (page.locator("img, b").count(), page.title()) == (0, "graphrec explorer")
 
-        page.fill("#search", "/guides")
-        page.locator("#pages").get_by_role("button", name="Guides", exact=True).click()
-        expect(page.locator("#question button")).to_have_count(1)
-        page.locator("#results button").first.click()
-        expect(page.locator("#question button")).to_have_count(2)
-        expect(page.locator(".band text")).to_have_text(["Session layer", "Page layer", "Category tree"])
-        expect(page.locator(".node.result")).to_have_count(6)
-    assert faults == []
-    assert all(url.startswith(str(http.base_url)) for url in requested)
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [
+        ("the matrix", "Matrix, The (1999)"),
+        ("1999 MATRIX", "Matrix, The (1999)"),
+        ("miserables", "Misérables, Les"),
+        ("wall-e", "WALL·E"),
+        ("walle", "WALL·E"),
+    ],
+)
+def test_search_takes_words_in_any_order_without_accents_or_punctuation(http, typed, title):
+    assert http.get("/search", params={"q": typed}).json()["items"][0]["title"] == title

@@ -116,6 +116,15 @@ def test_the_file_alone_holds_all_that_was_acknowledged(tmp_path):
     assert users(path) == []
 
 
+def test_a_file_that_is_taken_away_while_open_takes_no_more_writes(tmp_path):
+    with graphrec.open(path := tmp_path / "g.graph") as g:
+        load_films(g, 2)
+        path.rename(tmp_path / "moved.graph")
+        with pytest.raises(graphrec.DatabaseError, match="while it was open"):
+            load_films(g, 3)
+    assert users(tmp_path / "moved.graph") == ["1", "2"]
+
+
 def test_a_full_disk_is_named_and_frees_the_lock(tmp_path):
     with graphrec.open(path := tmp_path / "g.graph") as g:
         load_films(g, 3).export(export := tmp_path / "g.graphml")

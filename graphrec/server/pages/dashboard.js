@@ -45,7 +45,7 @@ const search = () => load($("found"), found);
 /** One path for each reason: where it starts, what it passes through, and the result. */
 function drawing(result, name) {
   const path = ({ via, support }, reason) => {
-    const shared = reason.match(/: both ((?:are in|have) .*)$/)?.[1];
+    const shared = reason.match(/: (both (?:are in|have) .*)$/)?.[1];
     const counted = support && reason.match(/[\d,]+ (?:people|orders|visits|times)/)?.[0];
     return html("div", { class: "path" },
       html("span", { class: via === null ? "node people" : "node" }, via === null ? "everyone" : name(via)),
