@@ -21,7 +21,7 @@ from graphrec import sample
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from serving import TOKEN, eventually, serving
 
-RATE, SENDERS, READS, CUSTOMERS = 1000, 4, 20, 2000
+RATE, READS, CUSTOMERS = 1000, 20, 2000
 SKUS = sample.products()["sku"].tolist()
 
 
@@ -35,7 +35,7 @@ def paced(request, rate, seconds, seed):
     return done
 
 
-def live(batch, seconds):
+def live(batch, connections, seconds):
     def event(chance):
         user, kind = chance.randrange(CUSTOMERS), chance.choice(["view"] * 8 + ["cart", "purchase"])
         return {
@@ -53,12 +53,15 @@ def live(batch, seconds):
             g.build()
             before = sum(g.info()["events"].values())
         options = "--accept-events", "--rebuild-every", "10s", "--journal", f"{home}/journal"
-        with serving(address, *options, GRAPHREC_TOKEN=TOKEN) as http, ThreadPoolExecutor(SENDERS) as pool:
+        with (
+            serving(address, *options, GRAPHREC_TOKEN=TOKEN) as http,
+            ThreadPoolExecutor(connections) as pool,
+        ):
 
             def send(chance):
                 return http.post("/events", json=[event(chance) for _ in range(batch)])
 
-            senders = pool.map(partial(paced, send, RATE / batch / SENDERS, seconds), range(SENDERS))
+            senders = pool.map(partial(paced, send, RATE / batch / connections, seconds), range(connections))
             reads = paced(
                 lambda chance: http.get(f"/recommend?user=c{chance.randrange(CUSTOMERS)}"), READS, seconds, 0
             )
@@ -84,4 +87,4 @@ def live(batch, seconds):
 
 
 if __name__ == "__main__":
-    measure.main({"batches": partial(live, 100, 60), "singly": partial(live, 1, 8)})
+    measure.main({"batches": partial(live, 100, 4, 60), "singly": partial(live, 1, 32, 8)})

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_state_path
 
@@ -27,6 +28,14 @@ CREATE TABLE IF NOT EXISTS counts (
 );
 COMMIT;
 """
+
+
+class Entry(NamedTuple):
+    kind: str
+    rows: list[Row]
+    key: bytes | None = None
+    seconds: float = 0
+    """For how long the key is remembered."""
 
 
 def usual_path(address: str, name: str) -> Path:
@@ -63,9 +72,10 @@ class Journal:
             )
             raise DatabaseError(f"Cannot use the journal {self._path}: {error}{hint}.") from None
 
-    def append(self, kind: str, rows: list[Row], key: bytes | None, seconds: float) -> Change | None:
-        """None if a batch with this key came within the last `seconds`."""
-        with self.transaction() as db:
+    def append(self, entries: list[Entry]) -> list[Change | None]:
+        """None for an entry whose key is still known."""
+
+        def added(kind: str, rows: list[Row], key: bytes | None, seconds: float) -> Change | None:
             if (
                 key
                 and db.execute(
@@ -75,8 +85,13 @@ class Journal:
                 return None
             if key:
                 db.execute("REPLACE INTO batches VALUES (?, ?)", (key, time.time() + seconds))
-            added = db.execute("INSERT INTO changes (kind, rows) VALUES (?, ?)", (kind, json.dumps(rows)))
-            return Change(added.lastrowid or 0, kind, rows)
+            number = db.execute(
+                "INSERT INTO changes (kind, rows) VALUES (?, ?)", (kind, json.dumps(rows))
+            ).lastrowid
+            return Change(number or 0, kind, rows)
+
+        with self.transaction() as db:
+            return [added(*entry) for entry in entries]
 
     def waiting(self) -> list[Change]:
         with self.transaction() as db:

@@ -12,6 +12,7 @@ from graphs import ids, load_shop, rows, shell, table
 from serving import TOKEN, eventually, serving
 
 import graphrec
+from graphrec.server.checking import checked_events
 
 
 @pytest.fixture
@@ -141,3 +142,19 @@ def test_kills_lose_no_acknowledged_event_and_double_none(address, live):
         )
         assert dict(found) == {f"o{k}": 2 for k in acknowledged + unsure}
         assert ids(g.recommend("u0", repeats="only"))
+
+
+def test_batches_that_are_read_together_get_what_each_would_alone():
+    def row(k, **more):
+        return {"user": f"u{k}", "item": k, "time": 1.7e9} | more
+
+    batches = [
+        [row(0)],
+        [row(1), row(2, time="soon")],
+        [row(3), row(4)],
+        [row(5, item=[6, 7])],
+        [],
+        [row(8, event="cart")],
+    ]
+    assert list(map(repr, checked_events(batches))) == [repr(checked_events([each])[0]) for each in batches]
+    assert [each.rows[0]["id"] for each in checked_events([batches[2], batches[0]])] == ["3", "0"]
