@@ -31,8 +31,8 @@ MOST_ROWS, MOST_WAITING = 10_000, 1_000_000
 """In a batch, and in memory while the graph cannot be written."""
 _KEY_SECONDS, _RETRY_SECONDS = 86_400, 60
 """For how long a batch is known again: by its key or, with none, by its content."""
-_STORE_SECONDS, _REST = 5, 4
-"""The graph is written this often, but rests this many times as long as a write took, so that others get their turn."""
+_STORE_SECONDS = 5
+"""The graph is written this often, but rests at least as long as a write took, so that others get their turn."""
 
 log = logging.getLogger("graphrec")
 
@@ -138,7 +138,7 @@ class Live:
                 if not self.problem:
                     log.warning("Live changes are waiting in the journal: %s", error)
                 self.problem, began = str(error), time.monotonic()
-            pause = max(_STORE_SECONDS, _REST * (time.monotonic() - began))
+            pause = max(_STORE_SECONDS, time.monotonic() - began)
 
     def store(self) -> None:
         if not self.waiting:
