@@ -40,7 +40,12 @@ def open(
     Handles that are `read_only` can share a file. A locked graph is waited for, up to `timeout` seconds.
     Without `create`, a file that does not exist is an error.
     """
-    return Graph(connect(address, read_only=read_only, create=create, timeout=timeout))
+    store = connect(address, read_only=read_only, create=create, timeout=timeout)
+    for task in store.state.unfinished:
+        logging.getLogger("graphrec").warning(
+            "Unfinished: %s. If it is not still running, run it again.", task
+        )
+    return Graph(store)
 
 
 @dataclass(frozen=True)

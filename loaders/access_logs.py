@@ -15,10 +15,9 @@ def main(given: argparse.Namespace) -> None:
     options = {name: getattr(given, name) for name in ("host", "format", "proxy", "keep_query", "exclude")}
     with graphrec.open(given.db) as graph:
         if given.site:
-            graph.load_site(given.site, host=given.host, dry_run=True)
-        print(graph.load_logs(given.logs, **options))
-        if given.site:
+            graph.load_logs(given.logs, dry_run=True, **options)
             print(graph.load_site(given.site, host=given.host))
+        print(graph.load_logs(given.logs, **options))
         finish(graph, given)
 
 

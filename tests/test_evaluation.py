@@ -123,7 +123,7 @@ def test_every_method_runs_by_name_and_the_graph_stays_as_it_was(g, tmp_path):
         assert results["model"].tolist() == names.split()
         assert results.notna().all(axis=None)
         page = (tmp_path / "report.html").read_text()
-        assert re.search(r"<strong>\S+ won, with .* a lead of .* chance\.</strong>", page)
+        assert re.search(r"<strong>\S+ won, with .* a lead of .* chance.*\.</strong>", page)
         assert all(f"<dt>{name}<dd>" in page for name in results.columns[1:] if not name.endswith("_ci"))
         assert "<svg" in page
         assert "src=" not in page

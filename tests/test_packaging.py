@@ -18,7 +18,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_once_installed_elsewhere(tmp_path, origin):
+def test_it_runs_once_installed_elsewhere(tmp_path, origin):
     source, target = tmp_path / "source", tmp_path / "installed"
     for folder in ("graphrec", "cypher"):
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -45,10 +45,15 @@ def test_the_demo_runs_once_installed_elsewhere(tmp_path, origin):
     # Without `site`, the dependencies are found and the checkout's editable install is not.
     path = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
     environment = os.environ | {"PYTHONPATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    output = run(sys.executable, "-S", target / "bin/graphrec", "demo", cwd=tmp_path, env=environment)
-    for words in ("generated", "you rated", "/guides/"):
-        assert words in output
-    assert list((tmp_path / "cache").rglob("*.nbi"))
+    program = sys.executable, "-S", target / "bin/graphrec"
+    if origin == "wheel":
+        output = run(*program, "demo", cwd=tmp_path, env=environment)
+        assert all(words in output for words in ("generated", "you rated", "/guides/"))
+        assert list((tmp_path / "cache").rglob("*.nbi"))
+    else:
+        assert "1 added" in run(
+            *program, "load", "ratings", "-", input="1,2,3", cwd=tmp_path, env=environment
+        )
     assert (target / "graphrec/server/pages/dashboard.js").exists()
 
 

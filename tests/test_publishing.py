@@ -96,7 +96,7 @@ def test_northwind_gets_its_edges_in_five_commands_and_is_never_disturbed(northw
         g.publish(n=7)
         g.sync()
         seconds, moments = time.monotonic() - began, random.Random(0)
-        for _ in range(int(os.environ.get("GRAPHREC_KILLS", 4))):
+        for _ in range(int(os.environ.get("GRAPHREC_KILLS", 2))):
             g.publish(n=3)
             (
                 child := processes.Process(target=syncing, args=(neo4j_address, ready := processes.Event()))

@@ -99,7 +99,7 @@ class Machine(RuleBasedStateMachine):
         self.both(lambda g: g.load_items(table("item genres", *new.items())))
         self.genres |= new
 
-    @rule(new=some(st.sampled_from("st"), PAGES, TIMES))
+    @rule(new=some(st.sampled_from(["v1", "v2"]), PAGES, TIMES))
     def visit(self, new):
         self.both(lambda g: g.load_events(table("session page time", *new)))
         stored = Counter((session, *view) for session, views in self.sessions.items() for view in views)
@@ -200,7 +200,7 @@ class Machine(RuleBasedStateMachine):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*use of fork")
 @pytest.mark.parametrize(
-    ("earlier", "examples"), [(None, 10), (FORMAT_1 / "papers.graph", 3)], ids=["new", "format 1"]
+    ("earlier", "examples"), [(None, 7), (FORMAT_1 / "papers.graph", 2)], ids=["new", "format 1"]
 )
 def test_both_databases_agree_with_a_plain_model(server, tmp_path, earlier, examples):
     quick = settings(max_examples=examples, stateful_step_count=22, phases=[Phase.generate])

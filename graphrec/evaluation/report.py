@@ -28,7 +28,7 @@ svg {{ width: 23rem; max-width: 100%; height: auto }}
 </style>
 <h1>Evaluation: {task}</h1>
 <p><strong>{verdict}</strong></p>
-<p>{about} Each ± is a 95% interval.</p>
+<p>{about} Each ± is a 95% interval. <code>default</code> is what graphrec builds unless told otherwise.</p>
 <div style="overflow-x: auto">{table}</div>
 <dl>{meanings}</dl>
 {plots}
@@ -41,10 +41,13 @@ _MEANINGS = {
     "rmse": "The root of the mean squared error of predicted ratings." + _LOWER,
     "mae": "The mean size of those errors." + _LOWER,
     "ndcg": "How many right answers a list holds, and how near the top; a perfect list has 1." + _HIGHER,
+    "ndcg_liked": "The same, where only the held-out items that were liked are right." + _HIGHER,
     "precision": "The share of a list that is right." + _HIGHER,
     "recall": "The share of the right answers that the list holds." + _HIGHER,
     "hit_rate": "The share of lists that hold a right answer." + _HIGHER,
     "mrr": "The mean of 1 / the rank of the first right answer." + _HIGHER,
+    "accuracy": "The share of a list that the visit went on to view, at any later step." + _HIGHER,
+    "coverage": "The share of the visit's later pages that the list holds." + _HIGHER,
     "catalogue_coverage": "The share of the catalogue that is in some list. It measures variety, not accuracy.",
     "fallback": "The share of answers that the model left to the fallback. It is no measure of accuracy.",
 }
@@ -71,19 +74,15 @@ def verdict(labels: Sequence[Mapping[str, Any]], means: Sequence[Mean], goal: st
     if not (lead := abs(first.value - other.value)):
         return f"{names[best]} and {names[second]} tie, with {measure} {first.value:.3f}."
     share = f" ({lead / other.value:.1%})" if other.value else ""
+    own = next((k for k in others if labels[k]["model"] == "default"), second)
+    ours = f"; the default model scored {means[own].value:.3f}" * (
+        own != second and labels[best]["model"] != "default"
+    )
     chance = "is unlikely to be" if lead > first.margin_over(other) else "could be"
     return (
         f"{names[best]} won, with {measure} {first.value:.3f} against {other.value:.3f} for {names[second]}: "
-        f"a lead of {lead:.3f}{share}, which {chance} chance."
+        f"a lead of {lead:.3f}{share}, which {chance} chance{ours}."
     )
-
-
-def _meaning(column: str) -> str | None:
-    """Some measures come again over a part of the answers, as `liked_ndcg` does."""
-    part, _, measure = column.partition("_")
-    if column in _MEANINGS or measure not in _MEANINGS:
-        return _MEANINGS.get(column)
-    return f"{measure}, over the {part} answers alone."
 
 
 def with_intervals(results: pd.DataFrame) -> pd.DataFrame:
@@ -115,7 +114,7 @@ def write_report(results: pd.DataFrame, task: str, swept: Sequence[str], path: P
         meanings="".join(
             f"<dt>{name}<dd>{meaning}"
             for name in results.columns
-            if not name.endswith("_ci") and (meaning := _meaning(name))
+            if not name.endswith("_ci") and (meaning := _MEANINGS.get(name))
         ),
         table=with_intervals(results).to_html(index=False, border=0, na_rep="", float_format="{:.3g}".format),
         plots="\n".join(_plot(results, measure, swept) for measure in _measures(results)),

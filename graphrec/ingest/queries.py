@@ -142,12 +142,11 @@ def _check(query: Remembered, rows: Rows, allow_shrink: bool) -> None:
     if query.side not in ("", _side(query, rows)):
         raise _other_kind(query)
     count = len(rows.table)
-    for role in ("user", "session", "order", "time", "rating") if count and not allow_shrink else ():
-        if role in rows.tally.columns and rows.table[role].isna().all():
-            raise InputError(
-                f"The query {query.name!r} gives no {role} in any row, so nothing was changed. Check the property "
-                f"behind {rows.tally.columns[role]!r}. If it is right, accept it with {option('allow_shrink')}."
-            )
+    if count and not allow_shrink and "user" in rows.tally.columns and rows.table["user"].isna().all():
+        raise InputError(
+            f"The query {query.name!r} gives no user in any row, so nothing was changed. Check the property behind "
+            f"{rows.tally.columns['user']!r}. If it is right, accept it with {option('allow_shrink')}."
+        )
     if not allow_shrink and (count * _SUDDEN_SHRINKING < query.rows or count == 0 != query.rows):
         before = f", where it last gave {query.rows:,}" if query.rows > 0 else ""
         raise InputError(

@@ -73,13 +73,16 @@ class Box:
             placement = self.clicks.admitted(asked.placement or asked.kind)
             share = 0.0 if asked.kind == "trending" else self._control
             arm = Arm(placement, share, random.random() < share)
-            results = _list(self._follower.replica, asked, arm.is_control)
-            counted = bool(results) and not re.search(
-                PLAINLY_A_ROBOT, request.headers.get("user-agent", "")[:400]
+            results, is_known = _list(self._follower.replica, asked, arm.is_control)
+            counted = (
+                is_known
+                and results
+                and not re.search(PLAINLY_A_ROBOT, request.headers.get("user-agent", "")[:400])
             )
             return {
                 "results": [{"id": each.id, "title": each.title, "url": each.url} for each in results],
                 "ticket": self._shown(arm) if counted else None,
+                "known": is_known,
             }
 
         @router.post("/click", status_code=204)
@@ -135,14 +138,17 @@ def as_origin(typed: str) -> str:
     return f"{scheme}://{host}{port * ((scheme, port) not in (('http', ':80'), ('https', ':443')))}"
 
 
-def _list(graph: Replica, asked: BoxRequest, is_control: bool) -> Recommendations:
+def _list(graph: Replica, asked: BoxRequest, is_control: bool) -> tuple[Recommendations, bool]:
+    """Also whether what it is about is known. If not, it is what is trending, control or no control."""
     label = "Item" if asked.items or "Page" not in graph.sides else "Page"
-    subjects = asked.items if label == "Item" else [asked.page] if asked.page else []
     if label not in graph.sides:
         raise InputError("This graph has no items. Leave out `item` to list pages.")
+    subjects = graph.known(label, asked.items if label == "Item" else [asked.page] if asked.page else [])
     if is_control or asked.kind == "trending" or not subjects:
-        return graph.trending_beside(label, subjects, asked.n, asked.category)
-    if asked.kind == "similar":
-        return graph.similar(**{label.lower(): subjects[-1]}, n=asked.n, category=asked.category)  # type: ignore[arg-type]
-    who = {"basket" if asked.kind == "together" else "session": subjects}
-    return graph.recommend(**who, n=asked.n, category=asked.category)  # type: ignore[arg-type]
+        return graph.trending_beside(label, subjects, asked.n, asked.category), bool(
+            subjects
+        ) or asked.kind == "trending"
+    name = {"similar": label.lower(), "together": "basket", "next": "session"}[asked.kind]
+    about: dict[str, Any] = {name: subjects[-1] if asked.kind == "similar" else subjects}
+    verb = graph.similar if asked.kind == "similar" else graph.recommend
+    return verb(n=asked.n, category=asked.category, **about), True

@@ -97,6 +97,16 @@ def checked_items(rows: list[Row], kinds: frozenset[str]) -> tuple[list[Row], li
     for fields, run in groupby(rows, sorted):
         attributes = sorted(kinds.intersection(fields))
         entries = _read(read_items, own := list(run), attributes=attributes)
+        if len(entries.table) < len(own):
+            own = list({as_id(row[entries.tally.columns["item"]]): row for row in own}.values())
+            entries = _read(read_items, own, attributes=attributes)
+        # A file's unreadable price or stock is merely unknown. Here it would take the place of a good one.
+        for cause in (
+            *entries.tally.notes,
+            *["a price is negative"]
+            * ("price" in entries.table and bool((entries.table["price"] < 0).any())),
+        ):
+            raise InputError(f"{cause.partition(';')[0]}. Nothing in this batch was taken.")
         left_out.update(entries.tally.left_out)
         used = [field for field in fields if field not in entries.tally.left_out]
         described = {row["id"]: row for row in _records(entries.table)}

@@ -26,6 +26,7 @@ from graphrec.server.follower import Follower
 from graphrec.server.journal import Entry, Journal
 from graphrec.server.recent import Change, Row
 from graphrec.server.storing import store_changes
+from graphrec.store.connect import connect
 
 MOST_ROWS, MOST_WAITING = 10_000, 1_000_000
 """In a batch, and in memory while the graph cannot be written."""
@@ -65,8 +66,7 @@ class Live:
         @router.post("/events")
         def events(rows: Rows, idempotency_key: Annotated[str | None, Header()] = None) -> dict[str, Any]:
             """Rows as `load_events` takes them. One with no time happened now."""
-            known_by = json.dumps([idempotency_key, rows], sort_keys=True) + self._journal.secret
-            key = hashlib.sha256(known_by.encode()).digest()
+            key = self._known_by(idempotency_key, rows)
             self._arrived.append(
                 batch := _Batch(rows, key, _KEY_SECONDS if idempotency_key else _RETRY_SECONDS, Future())
             )
@@ -76,11 +76,13 @@ class Live:
             return batch.answer.result()
 
         @router.post("/items")
-        def items(rows: Rows) -> dict[str, Any]:
+        def items(rows: Rows, idempotency_key: Annotated[str | None, Header()] = None) -> dict[str, Any]:
             """Rows as `load_items` takes them. Each changes only the fields that it has."""
             clean, left_out = checked_items(rows, self._follower.replica.attribute_kinds)
-            self._add([Entry("items", clean)])
-            return {"accepted": len(rows), "left_out": left_out}
+            # Stock may well return to what it was, so equal content alone is no sign of a retry.
+            key = self._known_by(idempotency_key, rows) if idempotency_key else None
+            [change] = self._add([Entry("items", clean, key, _KEY_SECONDS)])
+            return {"accepted": len(rows), "repeated": not change, "left_out": left_out}
 
         @router.post("/forget")
         def forget(user: Annotated[str | int, Body(embed=True)]) -> dict[str, Any]:
@@ -91,6 +93,11 @@ class Live:
             return {"accepted": 1}
 
         return router
+
+    def _known_by(self, key: str | None, rows: list[Row]) -> bytes:
+        return hashlib.sha256(
+            (json.dumps([key, rows], sort_keys=True) + self._journal.secret).encode()
+        ).digest()
 
     def _take(self, batches: list[_Batch]) -> None:
         """All the batches that arrived during the last turn share one reading and one write to the disk."""
@@ -143,7 +150,7 @@ class Live:
     def store(self) -> None:
         if not self.waiting:
             return
-        with graphrec.open(self._address, create=False, timeout=1) as graph:
+        with graphrec.Graph(connect(self._address, create=False, timeout=1)) as graph:
             for _, run in groupby(changes := self._journal.waiting(), lambda change: change.kind):
                 self._store_run(lambda some: store_changes(graph, self._journal.id, some), list(run))
         with self._adding:

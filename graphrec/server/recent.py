@@ -15,6 +15,12 @@ from graphrec.store.store import Store
 type Row = dict[str, Any]
 
 
+def identity(row: Row) -> tuple[object, ...]:
+    """What makes two events one. An order's line is the same whenever it is said to have been."""
+    when = None if row["order"] and row["event"] == "purchase" else row["time"]
+    return *(row[name] for name in ("user", "session", "order", "id", "event", "rating", "quantity")), when
+
+
 class Change(NamedTuple):
     number: int
     kind: str
@@ -73,7 +79,12 @@ class LiveFacts(Facts):
         )
 
     def _continued(self, side: str, stored: Interactions, rows: list[Row]) -> Interactions:
-        """One user's rows and then the new ones. Until a return is stored, it undoes all purchases of its item."""
+        """One user's rows and then the new ones. Quantities are not in memory, so a return that has one must wait."""
+        rows = [
+            row
+            for row in {identity(row): row for row in rows}.values()
+            if row["event"] != "return" or not row["quantity"]
+        ]
         if not rows:
             return stored
         rules, holders = UrlRules(**self.store.state.urls), dict[tuple[str, str], int]()

@@ -111,6 +111,9 @@ class Replica(Graph):
         ]
         return {"count": len(rows.items), "rows": finite(shown)}
 
+    def known(self, label: str, ids: list[str]) -> list[str]:
+        return self._read(lambda _: [id for id in ids if len(self.sides[label].filters.places([id]))])
+
     def trending_beside(
         self, label: str, subjects: list[str], n: int, category: str | None
     ) -> Recommendations:

@@ -18,7 +18,7 @@ from graphrec.ingest.origins import Origin
 from graphrec.readers.clean import Events, Tally
 from graphrec.readers.events import no_events
 from graphrec.recommend.building import last_builds
-from graphrec.server.recent import Change, Row
+from graphrec.server.recent import Change, Row, identity
 
 
 def store_changes(graph: graphrec.Graph, journal: str, changes: list[Change]) -> None:
@@ -52,7 +52,7 @@ def _once_each(changes: list[Change]) -> list[Row]:
     for change in changes:
         own = Counter[tuple[object, ...]]()
         for row in change.rows:
-            own[key := tuple(row.values())] += 1
+            own[key := identity(row)] += 1
             if own[key] > held[key]:
                 held[key] += 1
                 rows.append(row)

@@ -1,6 +1,5 @@
 """An open graph's life: sharing it among threads, noticing others' writes, and closing it."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,10 +23,6 @@ class Handle:
         self._store, self._facts = store, Facts(store)
         store.on_replaced = self._facts.clear
         self._closed, self._looked = False, (time.monotonic(), Handle._writes)
-        for task in store.state.unfinished:
-            logging.getLogger("graphrec").warning(
-                "Unfinished: %s. If it is not still running, run it again.", task
-            )
 
     def __repr__(self) -> str:
         return f"<graphrec graph in {self._store.connection.name}{', closed' * self._closed}>"

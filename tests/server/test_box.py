@@ -35,6 +35,11 @@ def test_the_box_is_safe_for_visitors_and_counts_each_list_once(tmp_path):
         ]
         assert post("list", asked, **{"User-Agent": "Googlebot/2.1"}).json()["ticket"] is None
 
+        assert post("list", asked | {"items": ["nothing"]}).json().items() >= {
+            ("ticket", None),
+            ("known", False),
+        }
+
         assert post("list", asked | {"user": "c1"}).status_code == 400
         assert post("list", asked, Origin="https://other.example").status_code == 403
         private = http.get("/recommend?user=c1", headers=VISITOR)

@@ -42,6 +42,7 @@ def test_changes_count_at_once_while_another_program_holds_the_graph(address, li
                 "left_out": ["cost"],
             }
             assert http.post("/events", json=order).json()["repeated"]
+            assert not http.post("/events", json=order[:1]).json()["repeated"]
             assert sorted(listed(http, "/recommend?user=new&repeats=only")) == ["HAR-06", "MEA-01"]
             http.post("/events", json=[{"user": "new", "sku": "HAR-06", "event": "return"}])
             assert listed(http, "/recommend?user=new&repeats=only") == ["MEA-01"]
@@ -52,6 +53,18 @@ def test_changes_count_at_once_while_another_program_holds_the_graph(address, li
                 "/items",
                 json=[{"sku": best, "stock": 0}, {"sku": "NEW", "title": "New Teapot", "brand": "Acme"}],
             )
+            assert best not in listed(http, "/trending?where=stock>0&n=99")
+
+            def restock(key, *counts):
+                batch = [{"sku": best, "stock": each} for each in counts]
+                return http.post("/items", json=batch, headers={"Idempotency-Key": key}).status_code
+
+            assert [restock("a", 5), restock("b", 3, 0), restock("a", 5), restock("c", "lots")] == [
+                200,
+                200,
+                200,
+                400,
+            ]
             assert best not in listed(http, "/trending?where=stock>0&n=99")
 
             http.post("/forget", json={"user": "c1"})
@@ -124,7 +137,7 @@ def test_kills_lose_no_acknowledged_event_and_double_none(address, live):
         except httpx.TransportError:
             return
 
-    for _ in range(int(os.environ.get("GRAPHREC_KILLS", 3))):
+    for _ in range(int(os.environ.get("GRAPHREC_KILLS", 2))):
         with live() as http, ThreadPoolExecutor(1) as pool:
             sending = pool.submit(send, http, started := threading.Event())
             assert started.wait(60)

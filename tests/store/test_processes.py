@@ -11,7 +11,7 @@ import pytest
 from graphs import ids, load_films, rows, table
 from neo4j_server import free_port
 from serving import eventually
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import graphrec
 
@@ -145,7 +145,7 @@ print(graphrec.open(os.environ["ADDRESS"], timeout=0).info()["users"])""",
 
 
 def test_a_limit_on_threads_binds_blas(monkeypatch):
-    with graphrec.open() as g:
+    with graphrec.open() as g, threadpool_limits(2):
         monkeypatch.setenv("GRAPHREC_THREADS", "1")
         assert {
             each["num_threads"] for each in g._read(lambda _: threadpool_info()) if each["user_api"] == "blas"

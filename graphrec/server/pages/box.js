@@ -38,7 +38,7 @@
         label.onclick = label.onauxclick = ({ button }) => {
           if (ticket && button < 2) post("click", { ticket }, { keepalive: true }).catch(() => {});
         };
-      }
+      } else console.warn(`graphrec-box: ${id} has no web address. Load its url, or give the box a link.`);
       const row = document.createElement("li");
       row.append(label);
       return row;
@@ -51,6 +51,7 @@
       try {
         const answer = await (await post("list", this.#question(), { signal: AbortSignal.timeout(10_000) })).json();
         if (answer.error) throw new Error(answer.error);
+        if (!answer.known) console.warn("graphrec-box: its item or page is not known, so it shows what is trending.");
         rows = answer.results.map((each) => this.#entry(each, answer.ticket));
       } catch (error) {
         console.warn(`graphrec-box: ${error.message}`);
