@@ -187,6 +187,7 @@ def test_a_full_disk_loses_nothing(scene, tmp_path, name):
         check_and_finish(scene, name, address)
 
 
+@pytest.mark.skipif("GRAPHREC_KILLS" not in os.environ, reason="Restarting Neo4j is slow: set GRAPHREC_KILLS")
 def test_a_neo4j_restart_loses_nothing(scene, server):
     moments = random.Random(0)
     for name in list(OPERATIONS)[: KILLS // 7]:

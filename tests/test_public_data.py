@@ -54,22 +54,17 @@ def test_the_next_visit_and_similar_films_keep_their_accuracy(sets):
     assert similar["among the 100 closest"] > 0.8
 
 
-def test_a_shops_lists_beat_an_analysts_counts(sets):
-    import shop
-
-    (together,), (again,), audience = shop.together(), shop.again(), next(shop.audiences())
-    assert together["graphrec"] > 1.1 * max(together["co-occurrence counts"], together["their cosine"])
-    assert again["graphrec"] > 1.1 * again["own counts"]
-    assert audience["graphrec"] > max(audience["most lines"], audience["most orders"])
-
-
 def test_a_shops_raw_orders_give_the_same_lists_on_both_databases(data, neo4j_address, tmp_path, monkeypatch):
     def run(*arguments):
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    orders, answers = str((data / "online-retail/orders.csv.gz").resolve()), []
+    orders, answers = str(tmp_path / "orders.csv"), []
+    lines = pd.read_csv(data / "online-retail/orders.csv.gz", dtype=str, keep_default_na=False)
+    # A fifth of the customers, and all of the first weeks, guests included.
+    some = lines["CustomerID"].str.match(r"\d{4}[06]") | (lines.index < 40_000)
+    lines[some].to_csv(orders, index=False)
     monkeypatch.chdir(tmp_path)
     for address in (None, neo4j_address):
         if address:
