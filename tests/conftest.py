@@ -93,6 +93,15 @@ def g(address):
 
 
 @pytest.fixture
+def load(tmp_path):
+    def load(g, lines, **options):
+        (tmp_path / "access.log").write_text("".join(lines))
+        return g.load_logs(tmp_path / "access.log", **options)
+
+    return load
+
+
+@pytest.fixture
 def northwind(data, neo4j_address, monkeypatch):
     """The shop as its owner keeps it, in a database that has never seen graphrec."""
     monkeypatch.syspath_prepend(Path(__file__).parent.parent / "loaders")

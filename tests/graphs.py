@@ -12,6 +12,7 @@ from graphrec import sample
 from graphrec.store.schema import FACTS, NODES
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+CROWD = [f"192.0.2.{k}" for k in (1, 2, 3)]
 NOON = 1_750_075_200
 
 

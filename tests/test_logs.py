@@ -1,21 +1,10 @@
 """Logs in the graph: sessions, repeated loads, and what stays private."""
 
 import pytest
-from graphs import contents, ids, line, rows
+from graphs import CROWD, contents, ids, line, rows
 
 import graphrec
 from graphrec import limits, sample
-
-CROWD = [f"192.0.2.{k}" for k in (1, 2, 3)]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(g, lines, **options):
-        (tmp_path / "access.log").write_text("".join(lines))
-        return g.load_logs(tmp_path / "access.log", **options)
-
-    return load
 
 
 def sessions(g):

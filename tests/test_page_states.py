@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from graphs import NOON, contents, ids, line, rows, shell, table
+from graphs import CROWD, NOON, contents, ids, line, rows, shell, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from serving import serving
@@ -12,17 +12,7 @@ from serving import serving
 import graphrec
 from graphrec.store.standing import standings
 
-CROWD = [f"192.0.2.{k}" for k in (1, 2, 3)]
 DAY = 86_400
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(g, lines, **options):
-        (tmp_path / "access.log").write_text("".join(lines))
-        return g.load_logs(tmp_path / "access.log", **options)
-
-    return load
 
 
 @pytest.fixture
