@@ -1,5 +1,5 @@
-// Writers' open transactions on Neo4j. A live one waits for the turn, or holds it on a lease that has not run out.
+// Writers' open transactions on Neo4j. One that is younger than its lease shows that its writer is alive.
 // $database: its name.
-SHOW TRANSACTIONS YIELD transactionId, database, metaData
-WHERE database = toLower($database) AND metaData.graphrec IS NOT NULL
-RETURN transactionId AS id, metaData.graphrec AS holder, metaData.waiting OR metaData.until > timestamp() AS live
+SHOW TRANSACTIONS YIELD transactionId, database, metaData, elapsedTime, status
+WHERE database = toLower($database) AND metaData.graphrec IS NOT NULL AND NOT status STARTS WITH 'Terminated'
+RETURN transactionId AS id, metaData.graphrec AS holder, elapsedTime.milliseconds < metaData.lease AS live

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import neo4j
@@ -87,6 +88,14 @@ class Driver:
     def session(self, write: bool) -> Iterator[neo4j.Session]:
         with self._explained(), self._session(write) as session:
             yield session
+
+    @contextmanager
+    def left_open(self, metadata: dict[str, Any]) -> Iterator[None]:
+        """A transaction on the leader that does nothing. If it fails or is ended, that is no error."""
+        with suppress(DatabaseError), self.session(write=True) as session:
+            with suppress(DriverError, Neo4jError):
+                session.begin_transaction(metadata, timeout=0).run("RETURN 1").consume()
+            yield
 
     def _session(self, write: bool) -> neo4j.Session:
         return self._driver.session(

@@ -1,8 +1,10 @@
 """The writers' turn on Neo4j.
 
-The turn is a lock in an open transaction, so the server frees it as soon as its process dies. It is also a lease: the
-holder keeps renewing a time in that transaction's metadata, and a waiting writer ends the transactions of one that has
-stopped. Each write first checks a token on the `writer` node, so a holder that has lost its turn can change nothing.
+The turn is a lock in an open transaction, so the server frees it as soon as its process dies. It is also a lease: a
+writer keeps opening new transactions as a pulse, and a waiting writer ends those of one that has no young one. Each
+write first checks a token on the `writer` node, so a holder that has lost its turn can change nothing.
+
+`tx.setMetaData` cannot renew the lease: it fails at random while any terminated transaction is still open.
 """
 
 import os
@@ -12,8 +14,9 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import cycle
 from typing import Any
 
 import neo4j
@@ -36,14 +39,16 @@ class Turn:
         self._who = {"host": socket.gethostname(), "pid": os.getpid(), "task": task}
         self.metadata = {"graphrec": self._token}
         """Marks the holder's transactions in SHOW TRANSACTIONS."""
+        self._leased = self.metadata | {"lease": round(LEASE_SECONDS * 1000)}
         self._taken: Future[None] = Future()
         self._done = threading.Event()
 
     @contextmanager
     def held(self, timeout: float) -> Iterator[None]:
         # Neo4j can bound a transaction but not a wait for a lock, so a thread does the waiting.
-        holder = threading.Thread(target=self._hold, daemon=True)
+        holder, pulse = (threading.Thread(target=work, daemon=True) for work in (self._hold, self._pulse))
         holder.start()
+        pulse.start()
         deadline = time.monotonic() + timeout + _GRACE_SECONDS
         try:
             while not wait([self._taken], _POLL_SECONDS).done:
@@ -54,12 +59,13 @@ class Turn:
             yield
         finally:
             self._done.set()
+            pulse.join(_GRACE_SECONDS)
             if self._taken.done():
                 holder.join(_GRACE_SECONDS)
 
     def _hold(self) -> None:
         try:
-            # Neo4j reuses transactions, so ending a lapsed one can hit ours while it waits.
+            # A writer that stood still while it waited has only lost its place in the queue.
             while not self._taken.done() and not self._done.is_set():
                 with suppress(Ended):
                     self._driver.repeated(self._lock)
@@ -71,15 +77,23 @@ class Turn:
         """After a change of leader this runs again, and locks without claiming: another may have had a turn."""
         if self._done.is_set():
             return
-        transaction = session.begin_transaction(self.metadata | {"waiting": True}, timeout=0)
-        lease = {"holder": self._token, "lease": round(LEASE_SECONDS * 1000)}
-        transaction.run(query("lock_wait"), lease).consume()
+        transaction = session.begin_transaction(self._leased, timeout=0)
+        transaction.run(query("lock_wait")).consume()
         if not self._taken.done() and not self._done.is_set():
             self.claim(afresh=True)
             self._taken.set_result(None)
         while not self._done.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
-            transaction.run(query("lock_renew"), lease).consume()
+            transaction.run("RETURN 1").consume()
         transaction.rollback()
+
+    def _pulse(self) -> None:
+        """Two take turns, so that one is open at every moment."""
+        with ExitStack() as first, ExitStack() as second:
+            for beat in cycle((first, second)):
+                if self._done.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
+                    return
+                beat.close()
+                beat.enter_context(self._driver.left_open(self._leased))
 
     def claim(self, afresh: bool) -> None:
         """Put our token on the `writer` node. Unless `afresh`, only if a query has deleted that node."""

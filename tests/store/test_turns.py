@@ -118,3 +118,21 @@ def test_a_read_whose_connection_is_cut_still_answers(server, neo4j_address, mes
         g.load_ratings(RATING)
         cuts.append(("before", message))
         assert (g.info()["ratings"], cuts) == (1, [])
+
+
+def test_writers_go_on_while_someones_terminated_transactions_stay_open(server, neo4j_address, monkeypatch):
+    monkeypatch.setattr(turn, "LEASE_SECONDS", 1)
+    auth = "neo4j", server.password
+    with neo4j.GraphDatabase.driver(neo4j_address, auth=auth, telemetry_disabled=True) as host:
+        sessions = [host.session() for _ in range(20)]
+        for session in sessions:
+            session.begin_transaction({"idle": True}).run("MATCH (n) RETURN count(n)").consume()
+        idle = run(neo4j_address, "SHOW TRANSACTIONS YIELD transactionId, metaData WHERE metaData.idle")
+        run(neo4j_address, f"TERMINATE TRANSACTIONS {[id for id, _ in idle]}")
+        with graphrec.open(neo4j_address) as first, graphrec.open(neo4j_address, timeout=0) as second:
+            with first._store.writing("a long build"), pytest.raises(graphrec.DatabaseError, match="locked"):
+                second.load_ratings(RATING)
+            assert second.load_ratings(RATING).added == 1
+        for session in sessions:
+            with suppress(neo4j.exceptions.Neo4jError):
+                session.close()
