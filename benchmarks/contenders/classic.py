@@ -40,6 +40,84 @@ def implicit_batch(path, neighbours):
     return measure.median(lambda: model.recommend(np.arange(ratings.shape[0]), ratings, N=10))
 
 
+def taken(path):
+    """Users by items, with a 1 for each pair; and the ids of both."""
+    rows = pd.read_parquet(path, columns=["user", "item"]).drop_duplicates()
+    (users, user_ids), (items, item_ids) = pd.factorize(rows["user"]), pd.factorize(rows["item"])
+    return sp.csr_matrix((np.ones(len(rows), np.float32), (users, items))), user_ids, item_ids
+
+
+def _with_lists(fit, top, train, out):
+    """Times `fit(pairs)` and `top(model, pairs)`, which gives each user's best items, and saves those."""
+    pairs, users, items = taken(train)
+    done = []
+    times = {"fit": measure.seconds(lambda: done.append(fit(pairs)))}
+    times["lists"] = measure.seconds(lambda: done.append(top(done[0], pairs)))
+    n = done[1].shape[1]
+    lists = {"user": users.repeat(n), "item": items[done[1].ravel()], "rank": np.tile(np.arange(n) + 1, len(users))}
+    pd.DataFrame(lists).to_parquet(out)
+    return times
+
+
+def _in_batches(scores, pairs, n, size=1000):
+    """The best n untaken items, by a function from some users' rows to their dense scores."""
+    found = []
+    for start in range(0, pairs.shape[0], size):
+        own = np.asarray(scores(rows := pairs[start : start + size]))
+        own[rows.nonzero()] = -np.inf
+        best = np.argpartition(own, -n, axis=1)[:, -n:]
+        found.append(np.take_along_axis(best, np.argsort(-np.take_along_axis(own, best, 1), axis=1), 1))
+    return np.vstack(found)
+
+
+def implicit_als(train, out, n):
+    """64 factors and the default 15 rounds. BLAS has one thread for the fit, as implicit asks, and all for lists."""
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    def fit(pairs):
+        with threadpool_limits(1, "blas"):
+            model = AlternatingLeastSquares(64, 0.05, 20, num_threads=measure.THREADS, random_state=0)
+            model.fit(pairs, False)
+        return model
+
+    return _with_lists(
+        fit, lambda model, pairs: model.recommend(np.arange(pairs.shape[0]), pairs, N=int(n))[0], train, out
+    )
+
+
+def sansa(train, out, n):
+    """Spisak et al., 2023, with the settings of its README."""
+    from sansa import SANSA, ICFGramianFactorizerConfig, SANSAConfig, UMRUnitLowerTriangleInverterConfig
+
+    def fit(pairs):
+        factorizer = ICFGramianFactorizerConfig(factorization_shift_step=1e-3, factorization_shift_multiplier=2.0)
+        inverter = UMRUnitLowerTriangleInverterConfig(scans=1, finetune_steps=5)
+        return SANSA(SANSAConfig(20.0, 5e-4, factorizer, inverter)).fit(pairs)
+
+    def top(model, pairs):
+        return _in_batches(lambda rows: model.forward(rows).toarray(), pairs, int(n))
+
+    return _with_lists(fit, top, train, out)
+
+
+def graph_filter(train, out, n):
+    """GF-CF (Shen et al., 2021), written out from the paper: a linear filter plus 0.3 of an ideal one of rank 256."""
+    from sklearn.utils.extmath import randomized_svd
+
+    def fit(pairs):
+        by_item = np.sqrt(pairs.sum(axis=0).A1)
+        normal = (sp.diags(pairs.sum(axis=1).A1 ** -0.5) @ pairs @ sp.diags(1 / by_item)).astype(np.float32)
+        axes = randomized_svd(normal, 256, random_state=0)[2]
+        return (normal.T @ normal).tocsr(), np.ascontiguousarray((axes / by_item).T), 0.3 * axes * by_item
+
+    def top(model, pairs):
+        linear, into, back = model
+        return _in_batches(lambda rows: (rows @ into) @ back + (rows @ linear).toarray(), pairs, int(n))
+
+    return _with_lists(fit, top, train, out)
+
+
 def trainset(path):
     from surprise import Dataset, Reader
 

@@ -1,10 +1,15 @@
-"""Two processor instructions that the similarity kernel needs, and that numba does not emit by itself."""
+"""Two processor instructions that kernels need, and that numba does not emit by itself."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+from graphrec.compute.kernels import bare_kernel
+
+_CACHE_LINE = 64
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -47,3 +52,21 @@ def prefetch(typing: Any, array: Any, place: Any) -> Any:
         builder.call(function, [address, number(0), number(3), number(1)])
 
     return types.void(array, types.int64), generate
+
+
+@bare_kernel
+def prefetch_run(array: Any, first: Any, end: Any) -> None:
+    step = _CACHE_LINE // array.itemsize
+    while first < end:
+        prefetch(array, first)
+        first += step
+    prefetch(array, end - 1)
+
+
+@bare_kernel
+def prefetch_rows(rows: Any, items: Any, each: int, first: int, end: int) -> None:
+    """Of `Rows` with `each` rows for an item, those from `first` to `end` of these items."""
+    for item in items:
+        start, stop = np.int64(rows.starts[item * each + first]), np.int64(rows.starts[item * each + end])
+        prefetch_run(rows.columns, start, stop)
+        prefetch_run(rows.values, start, stop)

@@ -1,4 +1,4 @@
-"""How hot loops are compiled, and the selection steps that they share."""
+"""How hot loops are compiled."""
 
 import hashlib
 import logging
@@ -10,10 +10,6 @@ from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, cast
-
-import numpy as np
-
-from graphrec.data.arrays import Floats, Ints, Places, Whole
 
 _decorating = threading.Lock()
 
@@ -55,6 +51,24 @@ def summing_kernel[F: Callable[..., object]](function: F) -> F:
     return cast(F, _Kernel(function, fastmath={"reassoc", "contract"}))
 
 
+def bare_kernel[F: Callable[..., object]](function: F) -> F:
+    """A `kernel` that makes no array. It counts no references, so slices and calls to others cost nothing.
+
+    numba cannot type `:=` on a name that is assigned twice, so kernels do without it.
+    """
+    return cast(F, _Kernel(function, _nrt=False))
+
+
+class _Typed(tuple[Any, ...]):
+    _numba_type_: Any
+
+
+def typed[T: tuple[Any, ...]](arrays: T) -> T:
+    """A named tuple for kernels alone, whose type numba need not work out again at each call."""
+    (known := _Typed(arrays))._numba_type_ = _numba().typeof(arrays)
+    return cast(T, known)
+
+
 @cache
 def _cache_folder() -> str:
     """Named after all the source that kernels can inline, since numba looks at each one's own file alone."""
@@ -82,6 +96,7 @@ def _cache_folder() -> str:
 def _numba() -> Any:
     import numba
     from numba.core import event
+    from numba.extending import typeof_impl
 
     announce = cache(logging.getLogger("graphrec").warning)
 
@@ -98,45 +113,6 @@ def _numba() -> Any:
         def on_end(self, ended: event.Event) -> None:
             pass
 
+    typeof_impl.register(_Typed)(lambda value, _: value._numba_type_)
     event.register("numba:compile", Notice())
     return numba
-
-
-@kernel
-def offer(picks: Ints, scores: Floats, pick: Any, score: Any) -> None:
-    """Put a candidate into a list kept best first, if it belongs there. Equal scores go by index.
-
-    The list starts as `Ranking.empty` makes it. Callers save the call when `score < scores[-1]`.
-    """
-    at = len(picks)
-    while at and (score > scores[at - 1] or (score == scores[at - 1] and pick < picks[at - 1])):
-        at -= 1
-        if at + 1 < len(picks):
-            picks[at + 1], scores[at + 1] = picks[at], scores[at]
-    if at < len(picks):
-        picks[at], scores[at] = pick, score
-
-
-@kernel
-def largest(values: Floats, keys: Places, count: Whole, k: int) -> Ints:
-    """The places of the k largest of the first `count` values, in no order. Among equals, the lowest keys win."""
-    if count <= k or k == 0:
-        return np.arange(min(count, k))
-    # Quickselect, written out because numba's own takes seconds to compile.
-    places, low, high = np.arange(count), 0, count - 1
-    while low < high:
-        value, key, left, right = values[places[k]], keys[places[k]], low, high
-        while left <= right:
-            while values[places[left]] > value or (
-                values[places[left]] == value and keys[places[left]] < key
-            ):
-                left += 1
-            while values[places[right]] < value or (
-                values[places[right]] == value and keys[places[right]] > key
-            ):
-                right -= 1
-            if left <= right:
-                places[left], places[right] = places[right], places[left]
-                left, right = left + 1, right - 1
-        low, high = (left if right < k else low), (right if k < left else high)
-    return places[:k]

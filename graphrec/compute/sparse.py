@@ -1,12 +1,15 @@
 """Sparse matrices, in which a step along a graph's edges is a product. This adds what scipy lacks."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from graphrec.compute.blocks import map_blocks
-from graphrec.compute.kernels import kernel, largest, offer
+from graphrec.compute.kernels import kernel
+from graphrec.compute.lanes import LANES, padded
+from graphrec.compute.selecting import largest, offer
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, offsets, owners
 from graphrec.data.query import Ranking
 
@@ -25,8 +28,16 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Rows":
-        starts, columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
-        return cls(starts, columns, matrix.data.astype(np.float32, copy=False))
+        """Lanes may be loaded from any entry."""
+        columns, values = padded(matrix.nnz + LANES).view(np.uint32), padded(matrix.nnz + LANES)
+        columns[: matrix.nnz], values[: matrix.nnz] = matrix.indices, matrix.data
+        return cls(matrix.indptr.astype(np.uint64), columns, values)
+
+    @classmethod
+    def interleaved(cls, parts: Sequence[Matrix]) -> "Rows":
+        """Row `r * len(parts) + k` is row r of part k, so that all of an item's rows lie together."""
+        stacked = vstack(parts, format="csr") if parts else csr_array((0, 0))
+        return cls.of(stacked[np.arange(stacked.shape[0]).reshape(len(parts) or 1, -1).T.ravel()])
 
 
 def matrix(rows: Ints, columns: Ints, values: Floats | Mask | float, shape: tuple[int, int]) -> Matrix:
@@ -143,9 +154,10 @@ def _select(rows: Rows, picks: Ints, scores: Floats) -> None:
 
 @kernel
 def _mark_largest(rows: Rows, k: int, keep: Mask) -> None:
+    places = np.empty(k, np.uint32)
     for row in range(len(rows.starts) - 1):
         first, end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
-        for place in largest(rows.values[first:end], rows.columns[first:end], end - first, k):
+        for place in places[: largest(rows.values[first:end], rows.columns[first:end], k, places)]:
             keep[first + place] = True
 
 
@@ -156,6 +168,7 @@ def _multiply(left: Rows, right: Rows, width: int, skipped: Ints, picks: Ints, s
         np.empty(width + 1, np.uint32),
         np.empty(width, np.float32),
     )
+    places = np.empty(picks.shape[1], np.uint32)
     for row in range(len(picks)):
         count = 0
         for entry in range(left.starts[row], left.starts[row + 1]):
@@ -170,7 +183,7 @@ def _multiply(left: Rows, right: Rows, width: int, skipped: Ints, picks: Ints, s
                 sums[touched[place]] * (touched[place] != skipped[row]) * (sums[touched[place]] > 1e-20)
             )
             sums[touched[place]] = 0
-        for rank, place in enumerate(largest(values, touched, count, picks.shape[1])):
+        for rank, place in enumerate(places[: largest(values[:count], touched, len(places), places)]):
             picks[row, rank], scores[row, rank] = touched[place], values[place]
 
 

@@ -9,8 +9,13 @@ import numpy as np
 from graphrec.data.arrays import Floats, Ints, Mask, offsets, owners, pair_keys, spans
 from graphrec.data.events import Event
 
+_CHOOSE, _RATE, _VIEW, _BUY = map(int, (Event.CHOOSE, Event.RATE, Event.VIEW, Event.PURCHASE))
 
-@dataclass(frozen=True)
+type Columns = tuple[Ints, Ints, Floats, Floats, Ints, Ints, Mask]
+"""`starts`, `items`, `ratings`, `times`, `events`, `steps` and `in_order`. Kernels take a plain tuple quickest."""
+
+
+@dataclass
 class Interactions:
     """Each person's rows, oldest first. A person is a user, or a guest's session.
 
@@ -77,6 +82,14 @@ class Interactions:
         return np.asarray((self.referrers >= 0) & (self.referrers != self.items))
 
     @property
+    def columns(self) -> Columns:
+        return self.starts, self.items, self.ratings, self.times, self.events, self.steps, self.in_order
+
+    def marks(self) -> Ints:
+        """A zero for each of the rows' items, for a kernel to note things under."""
+        return np.zeros(self.items.max(initial=0) + 1, np.int32)
+
+    @property
     def _columns(self) -> tuple[np.ndarray, ...]:
         return (
             self.items,
@@ -94,7 +107,7 @@ class Interactions:
 
     def rows(self, rows: Ints | Mask | slice, starts: Ints) -> "Interactions":
         """These rows, in this order, as the people that `starts` marks out."""
-        return Interactions(starts, *(column[rows] for column in self._columns), names=self.names)  # type: ignore[arg-type, misc]
+        return Interactions(starts, *[column[rows] for column in self._columns], names=self.names)  # type: ignore[arg-type, misc]
 
     def where(self, keep: Mask) -> "Interactions":
         """The same people, with only these rows."""
@@ -102,33 +115,43 @@ class Interactions:
 
     def of(self, people: Ints) -> "Interactions":
         """Only these people, in this order. Person -1 has no rows."""
-        if len(people) == 1 and people[0] >= 0:
-            return self.between(int(people[0]), int(people[0]) + 1)
+        if len(people) and people[0] >= 0 and (len(people) == 1 or (np.diff(people) == 1).all()):
+            return self.between(int(people[0]), int(people[-1]) + 1)
         return self.rows(*spans(self.starts, people))
 
     def between(self, start: int, stop: int) -> "Interactions":
         """Only this run of people, without copying their rows."""
-        rows = slice(self.starts[start], self.starts[stop])
+        rows = slice(self.starts.item(start), self.starts.item(stop))
         return self.rows(rows, self.starts[start : stop + 1] - rows.start)
 
     def continued(
-        self, items: Ints, ratings: Floats, viewed: Ints, basket: Ints, time: float
+        self, given: list[tuple[int, float]], viewed: list[int], basket: list[int], time: float
     ) -> "Interactions":
         """One person's rows, then these items with their ratings or NaN, a new session's views, and a new order."""
-        parts = np.repeat(np.arange(3, dtype=np.int32), (len(items), len(viewed), len(basket)))
-        ratings = np.concatenate((ratings, np.full(len(viewed) + len(basket), np.nan, np.float32)))
-        count, events = len(parts), np.array([Event.CHOOSE, Event.VIEW, Event.PURCHASE], np.int32)[parts]
-        added = (
-            np.concatenate((items, viewed, basket)),
-            ratings,
-            np.full(count, time),
-            np.where(np.isnan(ratings), events, np.int32(Event.RATE)),
-            np.minimum(np.arange(count, dtype=np.int32), count - len(basket)) + self.steps.max(initial=0) + 1,
-            np.where(parts > 0, self.sessions.max(initial=0) + parts, np.int32(-1)),
-            parts == 2,
-            np.full(count, -1, np.int32),
+        step, session = (self.steps.max() + 1, max(self.sessions.max(), 0)) if len(self.items) else (1, 0)
+        chosen, views, lines, count = len(given), len(viewed), len(basket), len(given) + len(viewed) + len(basket)
+        whole_numbers = np.array(
+            [
+                [item for item, _ in given] + viewed + basket,
+                [_CHOOSE if rating != rating else _RATE for _, rating in given] + [_VIEW] * views + [_BUY] * lines,
+                [*range(step, step + count - lines)] + [step + count - lines] * lines,
+                [-1] * chosen + [session + 1] * views + [session + 2] * lines,
+                [-1] * count,
+            ],
+            np.int32,
         )
-        return self.followed_by(Interactions(np.array([0, count]), *added))
+        later = Interactions(
+            np.array([0, count], np.int64),
+            whole_numbers[0],
+            np.array([rating for _, rating in given] + [np.nan] * (views + lines), np.float32),
+            np.array([time] * count, np.float64),
+            whole_numbers[1],
+            whole_numbers[2],
+            whole_numbers[3],
+            np.array([False] * (count - lines) + [True] * lines, bool),
+            whole_numbers[4],
+        )
+        return self.followed_by(later) if len(self.items) else later
 
     def followed_by(self, later: "Interactions") -> "Interactions":
         """One person's rows, and then more, whose steps and sessions are numbered after theirs."""

@@ -1,5 +1,6 @@
 """What a model is asked, and what it answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,8 +9,11 @@ import numpy as np
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.data.interactions import Interactions
 
+LEADING = 6
+"""This many of the largest contributions are looked at for the reasons that are shown."""
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Query:
     """One list to make for each person of `history`."""
 
@@ -22,18 +26,10 @@ class Query:
     """The rows whose item may not be in that person's list."""
 
     def __len__(self) -> int:
-        return len(self.history)
-
-    @property
-    def baskets(self) -> Ints:
-        """How many of each person's live rows are the lines of an order."""
-        if not self.live.any():
-            return self.live
-        lines, ends = np.append(0, np.cumsum(self.history.in_order)), self.history.starts[1:]
-        return np.asarray(lines[ends] - lines[np.maximum(ends - self.live, self.history.starts[:-1])])
+        return len(self.times)
 
     def between(self, start: int, stop: int) -> "Query":
-        if stop - start == len(self):
+        if stop - start == len(self.times):
             return self
         rows = slice(self.history.starts[start], self.history.starts[stop])
         return Query(
@@ -69,3 +65,12 @@ class Contribution(NamedTuple):
     amount: float
     via: int = -1
     """The item or page of the history that it comes from; -1 for none."""
+
+
+def leading(terms: Iterable[Contribution]) -> list[Contribution]:
+    """The largest contributions above 0, largest first, with one for each item of the history."""
+    merged: dict[int | str, Contribution] = {}
+    for term in sorted(terms, key=lambda term: -term.amount):
+        other = merged.get(key := term.via if term.via >= 0 else term.kind)
+        merged[key] = other._replace(amount=other.amount + term.amount) if other else term
+    return sorted((term for term in merged.values() if term.amount > 0), key=lambda term: -term.amount)[:LEADING]

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from graphrec.compute.kernels import bare_kernel
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.data.events import Event, code, event_name
-from graphrec.data.interactions import Interactions
+from graphrec.data.interactions import Columns, Interactions
 from graphrec.errors import InputError
 
 _OUTLIER_SHARE = 0.01
@@ -16,6 +18,17 @@ _OUTLIER_GAP = 4
 """Up to that share of ratings are mistakes if they lie this many times the size of all others beyond them."""
 _LARGEST = 1e9
 """Sums of squares of larger ratings would overflow single precision."""
+_WORDS = {int(event): event.word for event in Event}
+_RATE, _LIKE, _DISLIKE = map(int, (Event.RATE, Event.LIKE, Event.DISLIKE))
+
+
+class Aims(NamedTuple):
+    """A `Target` as kernels take it."""
+
+    events: Ints
+    neutral: np.float32
+    span: np.float32
+    """From neutral to the highest rating."""
 
 
 @dataclass(frozen=True)
@@ -57,40 +70,33 @@ class Target:
             )
 
     def name(self, event: int) -> str:
-        return self.names.get(event) or (Event(event).word if event < len(Event) else "")
+        return self.names.get(event) or _WORDS.get(event, "")
 
     @cached_property
-    def _events(self) -> Ints:
-        return np.array(self.events, np.int32)
+    def aims(self) -> Aims:
+        _, neutral, high = self.scale
+        return Aims(np.array(self.events, np.int32), np.float32(neutral), np.float32(high - neutral))
+
+    @cached_property
+    def _barring(self) -> Ints:
+        return np.array([*self.events, Event.DISLIKE], np.int32)
 
     def hit_by(self, rows: Interactions) -> Mask:
         """The rows whose event is a target."""
-        return self._events.take(self._events.searchsorted(rows.events), mode="clip") == rows.events  # type: ignore[no-any-return]
+        _among(self.aims.events, rows.events, found := np.empty(len(rows.events), bool))
+        return found
 
     def bars(self, rows: Interactions) -> Mask:
         """The rows that keep their item out of a list without repeats."""
-        return np.asarray(self.hit_by(rows) | (rows.events == Event.DISLIKE))
+        _among(self._barring, rows.events, found := np.empty(len(rows.events), bool))
+        return found
 
     def likings(self, rows: Interactions) -> Floats:
         """From -1 to 1, with 0 for a neutral rating. A row with no opinion counts as 1.
 
         Where a person's latest opinion of an item is below neutral, it stands for all their rows on that item.
         """
-        _, neutral, high = self.scale
-        likings = np.ones(len(rows.items), np.float32)
-        if high > neutral:
-            likings = np.maximum(np.fmin((rows.ratings - neutral) / (high - neutral), 1), -1)
-        if not (others := rows.events != Event.RATE).any():
-            return likings
-        likings[rows.events == Event.DISLIKE] = -1
-        if (likings < 0).any():
-            said = np.flatnonzero(~others | np.isin(rows.events, (Event.LIKE, Event.DISLIKE)))
-            pairs = rows.pairs
-            said = said[np.lexsort((-likings[said], rows.steps[said], pairs[said]))]
-            latest = said[np.diff(pairs[said], append=-1) != 0]
-            own = latest[np.searchsorted(pairs[latest], pairs).clip(max=len(latest) - 1)]
-            overruled = (pairs[own] == pairs) & ((likings[own] < 0) | (likings < 0))
-            likings = np.where(overruled, likings[own], likings)
+        _weigh_all(self.aims, rows.columns, rows.marks(), likings := np.empty(len(rows.items), np.float32))
         return likings
 
     def liked(self, rows: Interactions) -> Interactions:
@@ -101,6 +107,49 @@ class Target:
         """The rows that have a rating, with any that lies outside the scale moved to its end."""
         rows = rows.where(~np.isnan(rows.ratings))
         return replace(rows, ratings=rows.ratings.clip(self.scale[0], self.scale[2]))
+
+
+@bare_kernel
+def holds(members: Ints, event: int) -> bool:
+    for member in members:  # noqa: SIM110
+        if member == event:
+            return True
+    return False
+
+
+@bare_kernel
+def _among(members: Ints, events: Ints, found: Mask) -> None:
+    for row in range(len(events)):
+        found[row] = holds(members, events[row])
+
+
+@bare_kernel
+def _weigh_all(aims: Aims, rows: Columns, marks: Ints, out: Floats) -> None:
+    starts = rows[0]
+    for person in range(len(starts) - 1):
+        weigh_likings(aims, rows, starts[person], starts[person + 1], marks, out[starts[person] :])
+
+
+@bare_kernel
+def weigh_likings(aims: Aims, rows: Columns, first: int, end: int, marks: Ints, out: Floats) -> None:
+    """`Target.likings` for some rows of one person, into the first places of `out`. `marks` are left all zeros."""
+    items, ratings, events, steps = rows[1][first:end], rows[2][first:end], rows[4][first:end], rows[5][first:end]
+    one, against, not_rated = np.float32(1), False, False
+    for row in range(len(items)):
+        liking = (ratings[row] - aims.neutral) / aims.span if aims.span > 0 else one
+        out[row] = liking = -one if events[row] == _DISLIKE or liking < -one else liking if liking < one else one
+        against, not_rated = against | (liking < 0), not_rated | (events[row] != _RATE)
+    if against and not_rated:
+        for row in range(len(items)):
+            latest, is_opinion = marks[items[row]] - 1, (events[row] == _RATE) | (_LIKE <= events[row] <= _DISLIKE)
+            if is_opinion and (latest < 0 or steps[row] > steps[latest] or out[row] <= out[latest]):
+                marks[items[row]] = row + 1
+        for row in range(len(items)):
+            said = marks[items[row]] - 1
+            if said >= 0 and min(out[said], out[row]) < 0:
+                out[row] = out[said]
+        for item in items:
+            marks[item] = 0
 
 
 def rating_scale(ratings: Floats) -> tuple[float, float, float]:

@@ -62,7 +62,7 @@ class Ranker(Model):
         """
 
     def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
-        """What adds to each item's score for one person. A disliked item adds to none."""
+        """The `leading` parts of each item's score for one person. A disliked item adds to none."""
         return [[] for _ in items]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:

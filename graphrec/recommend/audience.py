@@ -9,11 +9,11 @@ import numpy as np
 from graphrec.data.arrays import best
 from graphrec.data.events import Event
 from graphrec.data.ids import as_id
-from graphrec.data.query import Query
+from graphrec.data.query import Query, leading
 from graphrec.errors import InputError
 from graphrec.models.audience import Audiences
 from graphrec.recommend.question import Wanted, user_ids
-from graphrec.recommend.reasons import Wording, leading
+from graphrec.recommend.reasons import Wording
 from graphrec.recommend.recommender import Recommender
 from graphrec.recommend.results import Reasons, Recommendation, Recommendations
 
@@ -53,20 +53,13 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
     by_id = side.kept("users by id", lambda: np.argsort(np.array(users.ids, object), kind="stable"))
     catalogue, _, denied_items = side.catalogue, side.catalogue.features, side.filters.denied
 
-    def why(person: int) -> Reasons:
-        history = rows.between(person, person + 1)
+    def why(user: str) -> Reasons:
+        history = rows.between(person := users.place[user], person + 1)
         query = Query(history, np.array([np.nan]), np.zeros(1, np.int64), np.zeros(len(history.items), bool))
-        return Wording(catalogue, target, query, who="they").for_audience(
-            item,
-            leading(
-                term
-                for term in found.explain(person, usual)
-                if term.via in (-1, item) or not denied_items[term.via]
-            ),
-            support,
-        )
+        terms = (term for term in found.explain(person, usual) if term.via in (-1, item) or not denied_items[term.via])
+        return Wording(catalogue, target, query, support, who="they").for_audience(item, leading(terms))
 
     top = by_id[best(chances[by_id], np.flatnonzero(allowed[by_id]), wanted.n)].tolist()
     return Recommendations(
-        Recommendation(users.ids[k], None, float(chances[k]), "audience", partial(why, k)) for k in top
+        Recommendation(users.ids[k], None, float(chances[k]), "audience", why) for k in top
     )

@@ -63,8 +63,8 @@ class Batch:
         return cls(side, selection, query, pa.table({"item": pa.array(ids, pa.string())}), "neighbour")
 
     def within(self, allowed: Mask) -> "Batch":
-        scope = replace(self.selection.scope, allowed=self.selection.scope.allowed & allowed)
-        return replace(self, selection=replace(self.selection, scope=scope))
+        scope = self.selection.scope._replace(allowed=self.selection.scope.allowed & allowed)
+        return replace(self, selection=self.selection._replace(scope=scope))
 
     def tables(self, described: bool, picks: int | None = None) -> Iterator[pa.Table]:
         """Whole lists, about `picks` rows at a time. If `described`, with titles, reasons and the build."""

@@ -64,7 +64,7 @@ def publish(side: Recommender, arguments: Mapping[str, Any]) -> PublishReport:
     }
     nodes = {of: _matched(store, ends[of], ours[of], of) for of in ends}
     wanted, present = Wanted.of(**options), side.catalogue.mask(side.catalogue.of(nodes["items"]))
-    batches = {"items": Batch.for_items(side, list(nodes["items"]), False, replace(wanted, repeats=False))}
+    batches = {"items": Batch.for_items(side, list(nodes["items"]), False, wanted._replace(repeats=False))}
     if "users" in ends:
         batches = {"users": Batch.for_users(side, list(nodes["users"]), np.nan, wanted)} | batches
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
+from math import nan
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from graphrec.data.ids import Ids, as_id
 from graphrec.errors import InputError
@@ -15,6 +15,8 @@ from graphrec.recommend.conditions import Condition
 type Id = str | int | float
 type SomeIds = Id | Iterable[Id]
 type Repeats = bool | Literal["only"]
+_WHOLE, _NUMBER = (int, Integral), (int, float, Real)
+"""The plain types come first, since a test against an abstract one is slow."""
 
 
 class ListFilters(TypedDict, total=False):
@@ -27,34 +29,31 @@ class ListFilters(TypedDict, total=False):
     per_category: int | None
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     """How long a list is, and what may be in it."""
 
     n: int = 10
+    repeats: Repeats = False
+    diversity: float = 0
     category: Any = None
     allow: Any = None
     deny: Any = None
     where: tuple[Condition, ...] = ()
     per_category: int | None = None
-    repeats: Repeats = False
-    diversity: float = 0
 
     @classmethod
     def of(cls, n: Any, repeats: Any = False, diversity: Any = 0, **filters: Any) -> "Wanted":
-        if unknown := sorted(filters.keys() - ListFilters.__annotations__):
-            raise InputError(
-                f"{unknown[0]!r} is not an option here. The filters are: {', '.join(ListFilters.__annotations__)}."
-            )
-        if not isinstance(n, Integral) or not 0 <= int(n) <= LIST_LENGTH:
+        if not isinstance(n, _WHOLE) or not 0 <= int(n) <= LIST_LENGTH:
             raise InputError(f"n must be a whole number from 0 to {LIST_LENGTH:,}, not {n!r}.")
-        if not isinstance(diversity, Real) or not 0 <= float(diversity) <= 1:
+        if not isinstance(diversity, _NUMBER) or not 0 <= float(diversity) <= 1:
             raise InputError(f"diversity must be a number from 0 to 1, not {diversity!r}.")
-        filters |= {
-            "where": tuple(map(Condition.parse, condition_texts(filters.get("where")))),
-            "per_category": cap_of(filters.get("per_category")),
-        }
-        return cls(int(n), repeats=repeats_of(repeats), diversity=float(diversity), **filters)
+        if filters:
+            if unknown := sorted(filters.keys() - ListFilters.__annotations__):
+                known = ", ".join(ListFilters.__annotations__)
+                raise InputError(f"{unknown[0]!r} is not an option here. The filters are: {known}.")
+            filters["where"] = tuple(map(Condition.parse, condition_texts(filters.get("where"))))
+            filters["per_category"] = cap_of(filters.get("per_category"))
+        return cls(int(n), repeats_of(repeats), float(diversity), **filters)
 
 
 def condition_texts(given: Any) -> list[Any]:
@@ -77,8 +76,7 @@ def repeats_of(given: Any) -> Repeats:
     return "only" if isinstance(given, str) else bool(given)
 
 
-@dataclass(frozen=True)
-class Asker:
+class Asker(NamedTuple):
     """Who a list is for, and when."""
 
     user: str | None = None
@@ -105,7 +103,7 @@ def moment(time: Any) -> float:
     """Seconds since 1970, or NaN for None."""
     # Seconds from 1973 to 2033 can be nothing else. The readers, which know the other forms, are slow to import.
     if time is None or (isinstance(time, Real) and 1e8 <= cast(float, time) < 2e9):
-        return float("nan" if time is None else time)
+        return nan if time is None else float(time)
     from graphrec.readers.pairs import read_time
 
     return read_time(time)
@@ -113,7 +111,7 @@ def moment(time: Any) -> float:
 
 def several(given: Any, name: str) -> list[Any]:
     """A list argument, which may also be given as its one member."""
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    if isinstance(given, (str, bytes)) or not isinstance(given, (list, Iterable)):
         return [given]
     values = list(islice(given, LIST_LENGTH + 1))
     if len(values) > LIST_LENGTH:

@@ -3,13 +3,15 @@
 A sentence with a number states a count. One without says what the catalogue holds, or that it is a guess.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from itertools import islice, product
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import cast
 
 import numpy as np
 
+from graphrec.data.arrays import Mask
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.events import Event, did
 from graphrec.data.query import Contribution, Query
@@ -19,8 +21,6 @@ from graphrec.recommend.support import Support, Unit
 from graphrec.routes.content import words
 
 SHOWN = 3
-_TRIED = 6
-"""This many of the largest contributions are looked at for the reasons that are shown."""
 _FEWEST = 2
 """A count of one would be a coincidence, and would tell of one other person's history."""
 _SLIGHT = 0.1
@@ -28,6 +28,9 @@ _SLIGHT = 0.1
 _SLIGHT_WORDS = frozenset(
     words("the and for with from your you this that how der die das und les des del con")
 )
+_TITLES_KEPT = 50_000
+_RATE, _VIEW, _UNITS = int(Event.RATE), int(Event.VIEW), tuple(Unit)
+_IN_ORDERS = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
 _DATES = -6e10, 2.5e11
 """The seconds that `datetime` can hold."""
 _BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
@@ -41,15 +44,8 @@ _OF_RATINGS = {
 }
 
 
-def leading(terms: Iterable[Contribution]) -> list[Contribution]:
-    """The largest contributions above 0, with one for each item of the history."""
-    merged: dict[int | str, Contribution] = {}
-    for term in sorted(terms, key=lambda term: -term.amount):
-        other = merged.get(key := term.via if term.via >= 0 else term.kind)
-        merged[key] = other._replace(amount=other.amount + term.amount) if other else term
-    return sorted((term for term in merged.values() if term.amount > 0), key=lambda term: -term.amount)[
-        :_TRIED
-    ]
+type _Counter = tuple[str, Callable[[int], int], str]
+"""A sentence about one item of the history: its start, what gives its number for a result, and its end."""
 
 
 class Wording:
@@ -60,34 +56,35 @@ class Wording:
         catalogue: Catalogue,
         target: Target,
         query: Query | None,
+        support: Support | None = None,
+        untold: Mask | None = None,
         since: float = np.nan,
         who: str = "you",
     ) -> None:
-        """A trend is counted from `since`."""
-        self._catalogue, self._target, self._query, self._since, self._who = (
-            catalogue,
-            target,
-            query,
-            since,
-            who,
-        )
-        self._history = query.history if query else None
+        """Only a rating's reasons need no `support`. `untold` entries are never named. A trend counts from `since`."""
+        self._catalogue, self._target, self._query, self._untold = catalogue, target, query, untold
+        self._history, self._since, self._who = None if query is None else query.history, since, who
+        self._support = cast(Support, support)
+        self._counters: dict[tuple[int, str], list[_Counter]] = {}
 
     @cached_property
     def _basket(self) -> set[int]:
         """What is in the basket has not been bought yet, and may only be the product in view."""
-        return (
-            set(self._query.history.items[::-1][: self._query.baskets[0]].tolist()) if self._query else set()
-        )
+        if self._query is None or not self._query.live[0]:
+            return set()
+        rows, live = self._query.history, slice(-int(self._query.live[0]), None)
+        return set(rows.items[live][rows.in_order[live]].tolist())
 
     @cached_property
     def _own(self) -> dict[int, int]:
         """For each item of the history that is liked, its row that says most: a rating, or else the latest target."""
         if (rows := self._history) is None:
             return {}
-        telling = self._target.hit_by(rows) + 2 * (rows.events == Event.RATE)
-        order = np.argsort(telling, kind="stable")
-        order = order[self._target.likings(rows)[order] > 0]
+        told = self._target.likings(rows) > 0
+        if self._untold is not None:
+            told &= ~self._untold[rows.items]
+        order = (self._target.hit_by(rows) + 2 * (rows.events == _RATE)).argsort(kind="stable")
+        order = order[told[order]]
         return dict(zip(rows.items[order].tolist(), order.tolist(), strict=True))
 
     def _title(self, entry: int) -> str | None:
@@ -98,15 +95,12 @@ class Wording:
         )
 
     def _event(self, entry: int) -> int:
-        return int(self._history.events[self._own[entry]]) if self._history else self._target.main
+        return self._target.main if self._history is None else int(self._history.events[self._own[entry]])
 
     def _you(self, row: int, what: str) -> str:
         assert self._history is not None
-        rating = self._history.ratings[row]
-        return (
-            f"{self._who} {did(self._history.name(int(self._history.events[row])), what)}"
-            + f" {rating:g}" * bool(rating == rating)
-        )
+        rating, done = self._history.ratings.item(row), self._did(self._history.events.item(row), what)
+        return f"{self._who} {done} {rating:g}" if rating == rating else f"{self._who} {done}"
 
     def _name(self, entry: int, yours: bool = False) -> str:
         """The entry by its title, and with `yours` or with no title, by what the person did with it."""
@@ -115,42 +109,52 @@ class Wording:
             return title or f"the {noun.split()[1]} in view"
         if entry in self._basket:
             return title or f"{noun} in the basket"
+        if title and not yours:
+            return title
         clause = " ".join(self._you(self._own[entry], "").split())
-        return f"{noun} that {clause}" if not title else f"{title}, which {clause}" if yours else title
+        return f"{title}, which {clause}" if title else f"{noun} that {clause}"
 
     def _did(self, event: int, what: str) -> str:
-        own = self._history.names.get(event) if self._history else None
+        own = None if self._history is None else self._history.names.get(event)
         return did(own or self._target.name(event), what)
 
-    def _from_history(self, item: int, terms: list[Contribution], support: Support) -> list[Reason]:
+    def _from_history(self, item: int, terms: list[Contribution]) -> list[Reason]:
         """A guess is given only where nothing can be stated."""
-        own = [term for term in terms if term.via in self._own]
-        if self._basket:
-            own = [term._replace(kind="basket") if term.via in self._basket else term for term in own]
-        worded = (
-            self._from_own(item, term, support) for term in own if term.amount >= _SLIGHT * own[0].amount
-        )
-        stated = list(islice(filter(None, worded), SHOWN))
-        if own and not stated:
-            whom, name = "you" if self._who == "you" else "them", self._name(own[0].via, yours=True)
-            return [self._reason(f"it may suit {whom}, judging by {name}", own[0])]
+        stated, largest, own, basket = [], None, self._own, self._basket
+        for term in terms:
+            if term.via in own:
+                term = term._replace(kind="basket") if term.via in basket else term
+                if term.amount < _SLIGHT * (largest := largest or term).amount:
+                    break
+                if term.via == item:
+                    reason: Reason | None = self._again(item, term._replace(kind="repeat"))
+                elif term.kind in _BY_CONTENT:
+                    reason = self._by_content(item, term) or self._counted(item, term)
+                else:
+                    reason = self._counted(item, term) or self._by_content(item, term)
+                if reason and reason not in stated:
+                    stated.append(reason)
+                    if len(stated) == SHOWN:
+                        break
+        if largest and not stated:
+            whom, name = "you" if self._who == "you" else "them", self._name(largest.via, yours=True)
+            return [self._reason(f"it may suit {whom}, judging by {name}", largest)]
         return stated
 
-    def for_result(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+    def for_result(self, item: int, terms: list[Contribution]) -> Reasons:
         """The person's own items come first."""
-        stated = self._from_history(item, terms, support)
+        stated = self._from_history(item, terms)
         for term in terms if len(stated) < SHOWN else ():
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
-            elif term.kind in ("popularity", "trending") and (popular := self._popular(item, term, support)):
+            elif term.kind in ("popularity", "trending") and (popular := self._popular(item, term)):
                 stated.append(popular)
-        nothing = Contribution("popularity", 0)
-        return tuple(dict.fromkeys(stated))[:SHOWN] or (self._popular(item, nothing, support) or _FILLER,)
+        return tuple(stated[:SHOWN]) or (self._popular(item, Contribution("popularity", 0)) or _FILLER,)
 
-    def for_repeat(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+    def for_repeat(self, item: int, terms: list[Contribution]) -> Reasons:
         """How often the person took it, and when they last did."""
         if item not in self._own or (rows := self._history) is None:
-            return self.for_result(item, terms, support)
+            return self.for_result(item, terms)
         term = next((term for term in terms if term.via == item), Contribution("", 0, item))._replace(
             kind="repeat"
         )
@@ -163,7 +167,7 @@ class Wording:
             stated.append(self._reason(text, term._replace(amount=0)))
         return tuple(stated)
 
-    def for_audience(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+    def for_audience(self, item: int, terms: list[Contribution]) -> Reasons:
         """What ties the person to the item, and then how active they are."""
         rows = self._history
         assert rows is not None
@@ -176,12 +180,12 @@ class Wording:
             text = f"they {self._did(event, f'{count:,} item' + 's' * (count != 1))}"
         if not np.isnan(latest := np.fmax.reduce(rows.times, initial=np.nan)):
             text += f", and were last seen on {_date(latest)}"
-        return *self._from_history(item, terms, support)[: SHOWN - 1], self._reason(text, term, count)
+        return *self._from_history(item, terms)[: SHOWN - 1], self._reason(text, term, count)
 
-    def for_similar(self, item: int, terms: list[Contribution], support: Support) -> Reasons:
+    def for_similar(self, item: int, terms: list[Contribution]) -> Reasons:
         if not (term := next((term for term in terms if term.via >= 0), None)):
-            return self.for_result(item, terms, support)
-        found = self._by_content(item, term), self._counted(item, term._replace(kind="together"), support)
+            return self.for_result(item, terms)
+        found = self._by_content(item, term), self._counted(item, term._replace(kind="together"))
         return tuple(filter(None, found)) or (self._reason(f"it seems like {self._name(term.via)}", term),)
 
     def for_rating(self, item: int, terms: list[Contribution]) -> Reasons:
@@ -207,13 +211,6 @@ class Wording:
             text, term.kind, term.amount, self._catalogue.ids[term.via] if term.via >= 0 else None, support
         )
 
-    def _from_own(self, item: int, term: Contribution, support: Support) -> Reason | None:
-        if term.via == item:
-            return self._again(item, term._replace(kind="repeat"))
-        if term.kind in _BY_CONTENT:
-            return self._by_content(item, term) or self._counted(item, term, support)
-        return self._counted(item, term, support) or self._by_content(item, term)
-
     def _again(self, item: int, term: Contribution) -> Reason:
         rows, row = self._history, self._own[item]
         assert rows is not None
@@ -223,65 +220,62 @@ class Wording:
         )
         return self._reason(self._you(row, "this") + f" {count} times" * (count > 1), term, count)
 
-    def _counted(self, item: int, term: Contribution, support: Support) -> Reason | None:
-        for unit, in_turn, mine, theirs in self._ways(term):
-            if (count := support.both(term.via, mine, item, theirs, unit, in_turn)) < _FEWEST:
-                continue
-            name = self._name(term.via)
-            if unit is Unit.ORDERS:
-                text = f"{count:,} orders held both {name} and this"
-            elif unit is Unit.VISITS:
-                text = (
-                    f"{count:,} visits went on from {name} to this"
-                    if in_turn
-                    else f"{count:,} visits took in both {name} and this"
-                )
-            elif Event.RATE in (mine, theirs):
-                yours = self._history is not None and self._event(term.via) == Event.RATE
-                lead = (
-                    f"{self._you(self._own[term.via], self._title(term.via) or 'an item')}; " if yours else ""
-                )
-                text = f"{lead}{count:,} people rated both {'it' if yours else name} and this {self._good()}"
-            else:
-                also = "also " * (mine == theirs)
-                text = f"{count:,} people who {self._did(mine, name)} {also}{self._did(theirs, 'this')}"
-            return self._reason(text, term, count)
+    def _counted(self, item: int, term: Contribution) -> Reason | None:
+        if (counters := self._counters.get(key := (term.via, term.kind))) is None:
+            self._counters[key] = counters = [self._counter(term.via, *next(self._ways(term)))]
+        for before, count_with, after in counters:
+            if (count := count_with(item)) >= _FEWEST:
+                return self._reason(f"{before}{count:,}{after}", term, count)
+            if len(counters) == 1:
+                counters += (self._counter(term.via, *way) for way in islice(self._ways(term), 1, None))
         return None
+
+    def _counter(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> _Counter:
+        if in_turn:
+            return "", self._support.after(via), f" visits went on from {self._name(via)} to this"
+        count = self._support.with_item(via, mine, theirs, unit)
+        if unit is not Unit.PEOPLE:
+            held = "held" if unit is Unit.ORDERS else "took in"
+            return "", count, f" {unit} {held} both {self._name(via)} and this"
+        if mine != _RATE:
+            also = "also " * (mine == theirs)
+            return "", count, f" people who {self._did(mine, self._name(via))} {also}{self._did(theirs, 'this')}"
+        if self._history is None or self._event(via) != _RATE:
+            return "", count, f" people rated both {self._name(via)} and this {self._good}"
+        yours = self._you(self._own[via], self._title(via) or "an item")
+        return f"{yours}; ", count, f" people rated both it and this {self._good}"
 
     def _ways(self, term: Contribution) -> Iterator[tuple[Unit, bool, int, int]]:
         """What to count, the closest to the contribution first: a unit, whether order matters, and the two events."""
-        own, main = self._event(term.via), self._target.main
-        orders, visits = (Unit.ORDERS, False, Event.PURCHASE, Event.PURCHASE), (Event.VIEW, Event.VIEW)
+        own, main, of_items = self._event(term.via), self._target.main, self._catalogue.label == "Item"
         if term.kind == "basket":
-            yield orders
-        if own == Event.VIEW and (term.kind != "together" or self._catalogue.label == "Page"):
-            yield Unit.VISITS, True, *visits
-        if main != Event.VIEW or self._catalogue.label == "Item":
-            for mine, theirs in dict.fromkeys(((own, main), (own, own), (main, main))):
-                if mine == theirs or Event.RATE not in (mine, theirs):
-                    yield Unit.PEOPLE, False, mine, theirs
-        yield orders
-        yield Unit.VISITS, False, *visits
+            yield _IN_ORDERS
+        if own == _VIEW and (term.kind != "together" or not of_items):
+            yield Unit.VISITS, True, _VIEW, _VIEW
+        if main != _VIEW or of_items:
+            if own == main or _RATE not in (own, main):
+                yield Unit.PEOPLE, False, own, main
+            if own != main:
+                yield from ((Unit.PEOPLE, False, each, each) for each in (own, main))
+        yield _IN_ORDERS
+        yield Unit.VISITS, False, _VIEW, _VIEW
 
+    @cached_property
     def _good(self) -> str:
         good = self._target.good_rating
         return f"{good:g}" + " or more" * (good < self._target.scale[2])
 
-    def _popular(self, item: int, term: Contribution, support: Support) -> Reason | None:
-        event, spans = self._target.main, {np.nan: ""}
-        if term.kind == "trending":
-            spans = {self._since: f" since {_date(self._since)}"} | spans
-        for (since, lately), unit in product(spans.items(), reversed(Unit) if event == Event.VIEW else Unit):
-            if (count := support.alone(item, event, unit, since)) >= _FEWEST:
-                how = f" {self._good()}" * (event == Event.RATE)
-                text = (
-                    f"{count:,} people {self._did(event, 'it')}{how}"
-                    if unit is Unit.PEOPLE
-                    else f"it was in {count:,} {unit}"
-                )
-                return self._reason(
-                    text + lately, term if lately else term._replace(kind="popularity"), count
-                )
+    def _popular(self, item: int, term: Contribution) -> Reason | None:
+        event, trending = self._target.main, term.kind == "trending"
+        for since in (self._since, np.nan) if trending else (np.nan,):
+            for unit in _UNITS[:: -1 if event == _VIEW else 1]:
+                if (count := self._support.alone(item, event, unit, since)) >= _FEWEST:
+                    text = f"it was in {count:,} {unit}"
+                    if unit is Unit.PEOPLE:
+                        text = f"{count:,} people {self._did(event, 'it')}" + f" {self._good}" * (event == _RATE)
+                    if since == since:
+                        return self._reason(f"{text} since {_date(since)}", term, count)
+                    return Reason(text, "popularity", term.amount, None, count)
         return None
 
     def _by_content(self, item: int, term: Contribution) -> Reason | None:
@@ -289,36 +283,38 @@ class Wording:
             links, name = self._catalogue.links, self._name(term.via)
             forward = item in links.leaving(term.via).targets
             return self._reason(f"{name} links to it" if forward else f"it links to {name}", term)
-        name = self._name(term.via, yours=True)
         if term.kind == "text":
             if word := self._shared_word(item, term.via):
-                return self._reason(f'its title shares "{word}" with {name}', term)
+                return self._reason(f'its title shares "{word}" with {self._name(term.via, True)}', term)
             # Products' descriptions share much boilerplate, but what a page says is its subject.
             if self._catalogue.label == "Page":
-                return self._reason(f"its wording resembles that of {name}", term)
+                return self._reason(f"its wording resembles that of {self._name(term.via, True)}", term)
             term = term._replace(kind="structure")
         shared = self._in_common(item, term.via)
-        return self._reason(f"it is like {name}: {shared}", term) if shared else None
+        return self._reason(f"it is like {self._name(term.via, True)}: {shared}", term) if shared else None
 
     def _shared_word(self, a: int, b: int) -> str:
         """The longest word of both titles, unless it is too slight to mean much."""
-        first, second = ({*words(self._catalogue.titles[entry] or "")} for entry in (a, b))
-        shared = (word for word in first & second - _SLIGHT_WORDS if len(word) > 2 and word.isalpha())
-        return max(sorted(shared), key=len, default="")
+        titles = self._catalogue.titles
+        return max(sorted(_telling_words(titles[a]) & _telling_words(titles[b])), key=len, default="")
 
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""
         features = self._catalogue.features
-        both = (features.held(a) & features.held(b)) - features.commonplace
-        shared = sorted(both - {int(features.parents[feature]) for feature in both})
-        categories = [features.values[f] for f in shared if f < len(features.categories)]
-        attributes = [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]
-        parts = [
-            f"{verb} {', '.join(names[:SHOWN])}"
-            for verb, names in (("are in", categories), ("have", attributes))
-            if names
-        ]
-        return f"both {' and '.join(parts)}" if parts else ""
+        if not (both := (features.held(a) & features.held(b)) - features.commonplace):
+            return ""
+        count, parts = len(features.categories.ids), []
+        shared = sorted(both.difference(map(features.parents.item, both)))
+        if categories := [features.values[f] for f in shared if f < count]:
+            parts.append(f"are in {', '.join(categories[:SHOWN])}")
+        if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
+            parts.append(f"have {', '.join(attributes[:SHOWN])}")
+        return f"both {' and '.join(parts)}"
+
+
+@lru_cache(_TITLES_KEPT)
+def _telling_words(title: str | None) -> frozenset[str]:
+    return frozenset(word for word in words(title or "") if len(word) > 2 and word.isalpha()) - _SLIGHT_WORDS
 
 
 def _date(seconds: float) -> str:

@@ -18,9 +18,10 @@ from graphrec.models import METHODS
 from graphrec.models.contract import Model, Predictor, Ranker
 from graphrec.recommend.alike import Alike
 from graphrec.recommend.building import stored_target
-from graphrec.recommend.fallback import MODEL, Fallback
+from graphrec.recommend.explaining import AT_ONCE, Explainer
+from graphrec.recommend.fallback import Fallback
 from graphrec.recommend.question import Asker, Repeats, Wanted
-from graphrec.recommend.reasons import Wording, leading
+from graphrec.recommend.reasons import Wording
 from graphrec.recommend.results import Prediction, Reasons, Recommendation, Recommendations
 from graphrec.recommend.rules import Filters
 from graphrec.recommend.selection import Lists, Selection
@@ -30,8 +31,8 @@ from graphrec.store.builds import Build, current_builds, read_weights
 from graphrec.store.facts import Facts
 from graphrec.store.schema import FACT_COUNTERS, OFFERS, SESSION_EVENTS, USER_EVENTS
 
-_EXPLAINED_AT_ONCE = 50
 _NONE = np.zeros(0, np.int32)
+_NO_ROWS = Interactions.plain(np.zeros(2, np.int64), _NONE)
 
 
 class Recommender:
@@ -40,13 +41,12 @@ class Recommender:
         self.catalogue, self.target = facts.catalogue(self.side), stored_target(build)
         self.source_names = build.name, "fallback:category", "fallback:popularity"
         self.data = Dataset(self.catalogue, self.target, lambda: facts.people(build.id).rows)
+        self._counters = *FACT_COUNTERS[self.side], f"{self.side}.Model"
         self._method, self._size = METHODS[build.name], sum(build.facts["counts"].values())
 
     def kept[T](self, name: str, read: Callable[[], T], *counters: str) -> T:
         """What `read` answers, remembered until the rows or the build change, or one of these counters moves."""
-        return self.facts.kept(
-            name, self.side, (*FACT_COUNTERS[self.side], f"{self.side}.Model", *counters), read
-        )
+        return self.facts.kept(name, self.side, self._counters + counters, read)
 
     def _weights(self, prefix: str, edges: tuple[str, ...] = ()) -> Weights:
         store = self.facts.store
@@ -111,31 +111,27 @@ class Recommender:
 
     def query(self, asker: Asker, repeats: Repeats, when: float) -> Query:
         """A stored user's rows, then the given history, the live visit and the basket. Those three happen at `when`."""
-        rows = (
-            self.histories([asker.user])
-            if asker.user is not None
-            else Interactions.plain(np.zeros(2, np.int64), _NONE)
-        )
-        added, viewed, basket = 0, _NONE, _NONE
-        if asker.history or asker.session or asker.basket:
-            listed = self.filters.listed
-            items = listed([item for item, _ in asker.history], "history") if asker.history else _NONE
-            viewed = listed(asker.session, "session") if asker.session else _NONE
-            basket = np.unique(listed(asker.basket, "basket")) if asker.basket else _NONE
-            ratings = np.array([rating for _, rating in asker.history or ()], np.float32)[items >= 0]
-            items, viewed, basket = (each[each >= 0] for each in (items, viewed, basket))
-            if len(rows.items) and len(items):
-                rows = rows.where(
-                    ~((rows.events == Event.RATE) & np.isin(rows.items, items[~np.isnan(ratings)]))
-                )
-            rows, added = (
-                rows.continued(items, ratings, viewed, basket, when),
-                len(items) + len(viewed) + len(basket),
-            )
+        rows = _NO_ROWS if asker.user is None else self.histories([asker.user])
         barred = np.zeros(len(rows.items), bool) if repeats else self.target.bars(rows)
-        barred[len(barred) - added :] = not repeats
-        barred[len(barred) - len(basket) :] = True
-        return Query(rows, np.array([when]), np.array([len(viewed) + len(basket)]), barred)
+        if not (asker.history or asker.session or asker.basket):
+            return Query(rows, np.array([when]), np.zeros(1, np.int64), barred)
+        known, given = self.filters.known, []
+        if asker.history:
+            places = self.filters.listed([item for item, _ in asker.history], "history").tolist()
+            given = [(item, rating) for item, (_, rating) in zip(places, asker.history, strict=True) if item >= 0]
+        viewed = known(asker.session, "session") if asker.session else []
+        basket = sorted(set(known(asker.basket, "basket"))) if asker.basket else []
+        if given and len(rows.items):
+            rated = [item for item, rating in given if rating == rating]
+            kept = (rows.events != Event.RATE) | ~np.isin(rows.items, rated)
+            rows, barred = rows.where(kept), barred[kept]
+        added = np.array([not repeats] * (len(given) + len(viewed)) + [True] * len(basket), bool)
+        return Query(
+            rows.continued(given, viewed, basket, when),
+            np.array([when]),
+            np.array([len(viewed) + len(basket)], np.int64),
+            np.concatenate((barred, added)) if len(barred) else added,
+        )
 
     def each_alone(self, items: Ints, as_baskets: bool) -> Query:
         """A query for each entry, which holds nothing else. Entry -1 is unknown, and its query is empty."""
@@ -152,16 +148,14 @@ class Recommender:
         self, asker: Asker, wanted: Wanted, steering: Mapping[str, Any], who: str = "you"
     ) -> Recommendations:
         selection = self.selection(self.ranker.steered(steering) if steering else self.ranker, wanted)
-        query = self.query(asker, wanted.repeats, self.now if np.isnan(asker.time) else asker.time)
+        query = self.query(asker, wanted.repeats, asker.time if asker.time == asker.time else self.now)
         return self.results(selection, query, selection.lists(query), who=who)
 
     def trending(self, wanted: Wanted, beside: Ints = _NONE) -> Recommendations:
         """It keeps to the host and the language of the entries that it is shown `beside`."""
         selection, query = self.selection(_NoRanker(), wanted), self.query(Asker(), False, self.now)
-        selection = replace(
-            selection,
-            scope=replace(selection.scope, allowed=selection.scope.for_history(beside), editions=()),
-        )
+        scope = selection.scope._replace(allowed=selection.scope.for_history(beside), editions=())
+        selection = selection._replace(scope=scope)
         return self.results(selection, query, selection.lists(query), ("trending",) * len(self.source_names))
 
     def similar(self, given: Any, wanted: Wanted) -> Recommendations:
@@ -180,85 +174,36 @@ class Recommender:
         reasons = Wording(self.catalogue, self.target, query).for_rating(int(item[0]), terms)
         return Prediction(float(ratings[0]), "fallback:average" if fallback[0] else self.build.name, reasons)
 
-    def support(self, items: Ints | None = None) -> Support:
-        """Counts over everyone's rows or, while those are not in memory, over the rows on these items."""
-        facts, count = self.facts, len(self.catalogue)
-        people = facts.people(self.side) if items is None else facts.touching(self.side, items, self._size)
-        if not facts.in_memory(self.side):
-            return Support(people, self.target, count)
-        return self.kept("support", lambda: Support(people, self.target, count))
+    def support(self) -> Support:
+        """Counts over everyone's rows."""
+        return self.kept("support", lambda: Support(self.facts.people(self.side), self.target, len(self.catalogue)))
+
+    def _support_for(self, why: Explainer) -> Support:
+        """While everyone's rows are not in memory, a short list's reasons need only those on the items they name."""
+        facts = self.facts
+        if not facts.in_memory(self.side) and len(why.picks) <= AT_ONCE:
+            named = {*why.picks, *(term.via for item in why.picks for term in why.terms(item))} - {-1}
+            people = facts.touching(self.side, np.array(sorted(named), np.int32), self._size)
+            if not facts.in_memory(self.side):
+                return Support(people, self.target, len(self.catalogue))
+        return self.support()
 
     def results(
         self, selection: Selection, query: Query, lists: Lists, names: tuple[str, ...] = (), who: str = "you"
     ) -> Recommendations:
-        """One query's list. Reasons are worded when they are read, which may be after the graph is closed."""
-        catalogue, _, ranker = self.catalogue, self.catalogue.features, selection.ranker
-        found = lists.picks[0] >= 0
-        picks, origins, terms = (
-            lists.picks[0, found],
-            lists.sources[0, found],
-            dict[int, list[Contribution]](),
-        )
-        fallback, alike = self.fallback() if origins.any() else None, isinstance(ranker, Alike)
-        wording = Wording(
-            catalogue, self.target, None if alike else query, fallback.since if fallback else np.nan, who
-        )
-        words = (
-            wording.for_similar
-            if alike
-            else wording.for_repeat
-            if selection.wanted.repeats == "only"
-            else wording.for_result
-        )
-
-        denied = self.filters.denied
-
-        def may_be_told(term: Contribution) -> bool:
-            """Postage in a history makes a poor reason. It is named only where it is all that was asked about."""
-            return (
-                term.via < 0
-                or not denied[term.via]
-                or (len(query.history.items) == 1 and (alike or query.live[0] > 0))
-            )
-
-        def explain(items: Ints, origins: Ints) -> list[list[Contribution]]:
-            own = iter(ranker.explain(query, items[origins == MODEL]) if (origins == MODEL).any() else ())
-            return [
-                leading(
-                    filter(
-                        may_be_told,
-                        fallback.explain(query.history, item) if fallback and origin != MODEL else next(own),
-                    )
-                )
-                for item, origin in zip(items.tolist(), origins.tolist(), strict=True)
-            ]
-
-        def explained(place: int) -> list[Contribution]:
-            if place not in terms:
-                some = slice(place, place + _EXPLAINED_AT_ONCE)
-                terms.update(enumerate(explain(picks[some], origins[some]), place))
-            return terms[place]
-
-        if self.facts.in_memory(self.side) or len(picks) > _EXPLAINED_AT_ONCE:
-            support = self.support()
-        else:
-            vias = [term.via for place in range(len(picks)) for term in explained(place) if term.via >= 0]
-            support = self.support(np.unique(np.array([*picks, *vias], np.int32)))
-
-        def why(place: int, item: int) -> Reasons:
-            return words(item, explained(place), support)
-
-        listed = zip(picks.tolist(), lists.scores[0, found].tolist(), origins.tolist(), strict=True)
+        """One query's list. All that its reasons need from the database is read now."""
+        (picks,), (scores,), (origins,) = lists.picks.tolist(), lists.scores.tolist(), lists.sources.tolist()
+        if picks and picks[-1] < 0:
+            del origins[picks.index(-1) :], picks[picks.index(-1) :]
+        fallback = self.fallback() if any(origins) else None
+        why, entries = Explainer(selection, query, picks, origins, fallback, self.filters.denied, who), self.catalogue
+        why.support, _ = self._support_for(why), entries.features
+        ids, titles, urls, names, reasons = entries.ids, entries.titles, entries.urls, names or self.source_names, why.reasons
         return Recommendations(
-            Recommendation(
-                catalogue.ids[k],
-                catalogue.titles[k],
-                score,
-                (names or self.source_names)[source],
-                partial(why, place, k),
-                catalogue.urls[k],
-            )
-            for place, (k, score, source) in enumerate(listed)
+            [
+                Recommendation(ids[k], titles[k], score, names[origin], reasons, urls[k])
+                for k, score, origin in zip(picks, scores, origins)  # noqa: B905
+            ]
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,30 +32,38 @@ type Reasons = tuple[Reason, ...]
 
 
 class _WhenAsked:
-    """A field that may be given as a function, which is called when the field is first read."""
+    """Calls `_why` with the id when the field is first read. The answer then hides this."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Reasons:
         if instance is None:
             return ()
-        if callable(reasons := vars(instance)["reasons"]):
-            reasons = vars(instance)["reasons"] = reasons()
-        return tuple(reasons)
-
-    def __set__(self, instance: Any, reasons: Reasons | Callable[[], Reasons]) -> None:
-        vars(instance)["reasons"] = reasons
+        instance.reasons = reasons = instance._why(instance.id) if callable(instance._why) else instance._why
+        return cast(Reasons, reasons)
 
 
-@dataclass(frozen=True)
+@dataclass(init=False, unsafe_hash=True)
 class Recommendation:
     id: str
     title: str | None
     score: float
     source: str
     """The model's name, or `fallback:category` or `fallback:popularity` where the model had no evidence."""
-    reasons: _WhenAsked = _WhenAsked()
+    reasons: Reasons = cast(Reasons, _WhenAsked())  # noqa: RUF009
     """What adds most to the score, with the person's own items first."""
     url: str | None = None
     """Of a page, the spelling that its server answers. Of an item, the one that was loaded."""
+
+    def __init__(
+        self,
+        id: str,
+        title: str | None,
+        score: float,
+        source: str,
+        reasons: Reasons | Callable[[str], Reasons] = (),
+        url: str | None = None,
+    ) -> None:
+        self.id, self.title, self.score = id, title, score
+        self.source, self._why, self.url = source, reasons, url
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recommendation, (self.id, self.title, self.score, self.source, self.reasons, self.url)
@@ -88,9 +96,9 @@ class Prediction(float):
     """A predicted rating, which also says where it came from."""
 
     source: str
-    reasons = _WhenAsked()
+    reasons: Reasons
 
-    def __new__(cls, rating: float, source: str = "", reasons: Reasons | Callable[[], Reasons] = ()) -> Self:
+    def __new__(cls, rating: float, source: str = "", reasons: Reasons = ()) -> Self:
         prediction = super().__new__(cls, rating)
         prediction.source, prediction.reasons = source, reasons
         return prediction

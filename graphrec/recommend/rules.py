@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +23,12 @@ from graphrec.store.standing import STATES
 STRONGEST_BOOST = 1000
 """A factor lies between this and its inverse. More would mean "only" or "never", which conditions say better."""
 _CATEGORY_SETS_KEPT = 64
+_COUNTERS = {side: (*CATALOGUE_COUNTERS[side], OFFERS, "rules") for side in SIDES}
 
 log = logging.getLogger("graphrec")
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What a list may hold."""
 
     allowed: Mask
@@ -58,16 +57,16 @@ class Filters:
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
         self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
-        self.ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
+        self._named_by_rules = {Condition.parse(text).name.casefold() for text in self._rules.get("where", ())}
+        ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
+        self.ruled = ruled._replace(editions=self._editions(()))
 
     @classmethod
     def of(cls, facts: Facts, side: str) -> "Filters":
-        return facts.kept(
-            "filters", side, (*CATALOGUE_COUNTERS[side], OFFERS, "rules"), partial(cls, facts, side)
-        )
+        return facts.kept("filters", side, _COUNTERS[side], lambda: cls(facts, side))
 
     def identify(self, given: Any) -> str:
-        if isinstance(given, str) and self._side == "Item" and given in self._catalogue.place:
+        if isinstance(given, str) and given in self._catalogue.place:
             return given
         id = page_id(as_id(given), self._urls) if self._side == "Page" else as_id(given)
         return self._catalogue.aliases.get(id, id)
@@ -78,15 +77,20 @@ class Filters:
         return places[places >= 0]
 
     def listed(self, given: Any, name: str) -> Ints:
-        """The index of each id of a caller's list, or -1. Ids between commas would silently match nothing."""
-        places = self._catalogue.of(map(self.identify, given := several(given, name)))
-        # A URL may hold a comma by right.
-        some = all if self._side == "Page" else any
-        refuse_joined(
-            (given[k] for k in np.flatnonzero(places < 0)),
-            name,
-            lambda ids: some(len(self.places([id])) for id in ids),
-        )
+        """The index of each id of a caller's list, or -1."""
+        return np.array(self._looked_up(several(given, name), name), np.int32)
+
+    def known(self, given: list[Any], name: str) -> list[int]:
+        return [place for place in self._looked_up(given, name) if place >= 0]
+
+    def _looked_up(self, given: list[Any], name: str) -> list[int]:
+        """Ids between commas would silently match nothing."""
+        place = self._catalogue.place.get
+        if -1 in (places := [place(self.identify(each), -1) for each in given]):
+            # A URL may hold a comma by right.
+            some = all if self._side == "Page" else any
+            unknown = (each for each, own in zip(given, places, strict=True) if own < 0)
+            refuse_joined(unknown, name, lambda ids: some(len(self.places([id])) for id in ids))
         return places
 
     def _by_rule(self, text: str) -> Mask | None:
@@ -119,6 +123,8 @@ class Filters:
 
     def scope(self, wanted: Wanted) -> Scope:
         """A query can narrow what the rules allow, and never widen it."""
+        if wanted.allow is wanted.deny is wanted.category is wanted.per_category is None and not wanted.where:
+            return self.ruled
         masks = list(map(self.meeting, wanted.where))
         if wanted.category is not None:
             masks.append(self._in_categories(tuple(map(str, several(wanted.category, "category")))))
@@ -130,24 +136,20 @@ class Filters:
         for mask in masks:
             allowed = allowed & mask
         cap = min(filter(None, (self.ruled.per_category, wanted.per_category)), default=None)
-        return replace(self.ruled, allowed=allowed, per_category=cap, editions=self._editions(wanted))
+        editions = self._editions(wanted.where) if wanted.allow is None else ()
+        return self.ruled._replace(allowed=allowed, per_category=cap, editions=editions)
 
-    def _editions(self, wanted: Wanted) -> tuple[tuple[Ints, int], ...]:
+    def _editions(self, where: tuple[Condition, ...]) -> tuple[tuple[Ints, int], ...]:
         """A list stays on one host and in one language, unless the query names its pages, or a condition does."""
-        if not (codes := self._catalogue.edition_codes) or wanted.allow is not None:
+        if not (codes := self._catalogue.edition_codes):
             return ()
-        named = {
-            each.name.casefold()
-            for each in (*wanted.where, *map(Condition.parse, self._rules.get("where", ())))
-        }
-        hosts = self._catalogue.editions["host"]
-        main = (
-            next((k for k, host in enumerate(hosts) if host == (self._urls.host or "")), None)
-            if "host" in codes
-            else None
-        )
-        usual = {} if main is None else {"host": int(codes["host"][main])}
-        return tuple((own, usual.get(name, -1)) for name, own in codes.items() if name not in named)
+        named = {each.name.casefold() for each in where} | self._named_by_rules
+        return tuple((own, self._usual_editions.get(name, -1)) for name, own in codes.items() if name not in named)
+
+    @cached_property
+    def _usual_editions(self) -> dict[str, int]:
+        codes, hosts, main = self._catalogue.edition_codes, self._catalogue.editions["host"], self._urls.host or ""
+        return {"host": int(codes["host"][hosts.index(main)])} if "host" in codes and main in hosts else {}
 
 
 def change_rules(facts: Facts, given: Mapping[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +30,7 @@ class Lists(NamedTuple):
         return Lists(self.picks[index], self.scores[index], self.sources[index])
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     data: Dataset
     ranker: Ranker
     fallback: Callable[[], Fallback]
@@ -59,7 +57,7 @@ class Selection:
         lists, n = self._pool(query, allowed), min(self.wanted.n, len(allowed))
         for person in range(len(query)) if self.scope.per_category and n else ():
             self._cap(query.between(person, person + 1), allowed, lists.at(person), n)
-        return lists.at(np.s_[:, :n])
+        return lists if lists.picks.shape[1] == n else lists.at(np.s_[:, :n])
 
     def _pool(self, query: Query, allowed: Mask) -> Lists:
         """Lists of n or more, in their last order but for the cap."""
@@ -72,7 +70,7 @@ class Selection:
         else:
             ranking = self._boosted(query, allowed, size, self.scope.boosts)
         sources = np.zeros(ranking.picks.shape, np.int8)
-        if (ranking.picks[:, -1:] < 0).any():
+        if size and -1 in ranking.picks[:, -1].tolist():
             sources = self.fallback().fill(ranking, query, allowed)
         if diversity:
             ranking, sources = varied(

@@ -29,22 +29,26 @@ def recommender(facts: Facts, side: str) -> Recommender:
             )
         raise NotBuiltError(f"{name} has no model for its {side.lower()}s yet. Run build first.")
 
-    # A model that walks the stored sessions must see new ones. The others answer from their weights.
-    live = (built := _builds(facts).get(side)) and METHODS[built.name].in_sessions
-    counters = FACT_COUNTERS if live else CATALOGUE_COUNTERS
-    return facts.kept("recommender", side, (*counters[side], f"{side}.Model"), read)
+    return facts.kept("recommender", side, _counters(side, _builds(facts).get(side)), read)
+
+
+def _counters(side: str, build: Build | None) -> tuple[str, ...]:
+    """A model that walks the stored sessions must see new ones. The others answer from their weights."""
+    counters = FACT_COUNTERS if build and METHODS[build.name].in_sessions else CATALOGUE_COUNTERS
+    return *counters[side], f"{side}.Model"
 
 
 def side_for(facts: Facts, asker: Asker) -> str:
     """The side that knows the latest id in the question. Otherwise pages for a session alone, or else items."""
+    if len(builds := _builds(facts)) == 1:
+        return next(iter(builds))
     sides = SIDES[::-1] if asker.user is None and asker.history is None and asker.basket is None else SIDES
-    built = [side for side in sides if side in _builds(facts)]
-    if len(built) < len(sides):
-        return next(iter(built or [side for side in sides if facts.store.count(side)] or sides))
+    if not builds:
+        return next((side for side in sides if facts.store.count(side)), sides[0])
     for given in reversed(
         [*(item for item, _ in asker.history or ()), *(asker.session or ()), *(asker.basket or ())]
     ):
         for side in sides:
-            if len(Filters.of(facts, side).places([given])):
+            if Filters.of(facts, side).identify(given) in facts.catalogue(side).place:
                 return side
     return sides[0]

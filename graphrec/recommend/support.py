@@ -1,17 +1,19 @@
 """Counts the people, orders and visits behind a reason, from the stored rows as they now stand."""
 
+from array import array
+from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
+from pyroaring import FrozenBitMap
 
-from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Floats, Ints, offsets
+from graphrec.compute.kernels import bare_kernel
+from graphrec.data.arrays import Ints, Mask, offsets, pair_keys
 from graphrec.data.events import Event
+from graphrec.data.interactions import Interactions
 from graphrec.data.target import Target
 from graphrec.store.interactions import People
-
-_COUNTS_KEPT = 200_000
 
 
 class Unit(StrEnum):
@@ -22,75 +24,63 @@ class Unit(StrEnum):
     VISITS = "visits"
 
 
-class _Audience(NamedTuple):
-    members: Ints
-    """In order."""
-    firsts: Ints
-    lasts: Ints
-    """The steps of each member's first and last row."""
-    times: Floats
-    """The time of that last row."""
+class _Audiences(dict[int, FrozenBitMap]):
+    """Each item's members, as sorted arrays, and as a set once it is asked for."""
+
+    def __init__(self, rows: Interactions, keep: Mask, members: Ints, item_count: int) -> None:
+        own = np.flatnonzero(keep)
+        order = np.argsort(keys := pair_keys(rows.items[own], members[own]), kind="stable")
+        own, keys = own[order], keys[order]
+        firsts, lasts = own[np.diff(keys, prepend=-1) != 0], own[np.diff(keys, append=-1) != 0]
+        self.starts, self.members = offsets(rows.items[firsts], item_count), members[firsts].astype(np.int32)
+        self.steps, self.times = np.stack((rows.steps[firsts], rows.steps[lasts])), rows.times[lasts]
+        """The steps of each member's first and last row, and the time of the last."""
+
+    def __missing__(self, item: int) -> FrozenBitMap:
+        members = array("I", self.members[self.starts[item] : self.starts[item + 1]].tobytes())
+        return self.setdefault(item, FrozenBitMap(members))
 
 
 class Support:
     def __init__(self, people: People, target: Target, item_count: int) -> None:
-        self._rows, self._users = people.rows, len(people.users)
-        self._by_item, self._starts = (
-            np.argsort(self._rows.items, kind="stable"),
-            offsets(self._rows.items, item_count),
-        )
-        self.good_rating = target.good_rating
-        self._audiences: dict[tuple[int, int, Unit], _Audience] = {}
-        self._counts: dict[tuple[int, int, int, int, Unit, bool], int] = {}
+        self._people, self._good_rating, self._item_count = people, target.good_rating, item_count
+        self._audiences: dict[tuple[int, Unit], _Audiences] = {}
 
-    def _audience(self, item: int, event: int, unit: Unit) -> _Audience:
-        """Those who did this with the item. A rating counts only if it is good."""
-        if (key := (item, event, unit)) not in self._audiences:
-            rows, own = self._rows, self._by_item[self._starts[item] : self._starts[item + 1]]
-            own = own[rows.events[own] == event]
+    def _of(self, event: int, unit: Unit) -> _Audiences:
+        """Those who did this. A rating counts only if it is good."""
+        if (found := self._audiences.get((event, unit))) is None:
+            rows = self._people.rows
+            keep, members = rows.events == event, rows.people if unit is Unit.PEOPLE else rows.sessions
             if event == Event.RATE:
-                own = own[rows.ratings[own] >= np.float32(self.good_rating)]
+                keep &= rows.ratings >= np.float32(self._good_rating)
             if unit is Unit.PEOPLE:
-                own = own[rows.people[own] < self._users]
+                keep &= rows.people < len(self._people.users)
             else:
-                own = own[(rows.sessions[own] >= 0) & (rows.in_order[own] == (unit is Unit.ORDERS))]
-                own = own[np.argsort(rows.sessions[own], kind="stable")]
-            members, steps = (rows.people if unit is Unit.PEOPLE else rows.sessions)[own], rows.steps[own]
-            changes = members[1:] != members[:-1]
-            firsts, lasts = np.append(True, changes)[: len(own)], np.append(changes, True)[: len(own)]
-            self._audiences[key] = _Audience(
-                members[firsts], steps[firsts], steps[lasts], rows.times[own[lasts]]
-            )
-        return self._audiences[key]
+                keep &= (rows.sessions >= 0) & (rows.in_order == (unit is Unit.ORDERS))
+            found = self._audiences[event, unit] = _Audiences(rows, keep, members, self._item_count)
+        return found
 
     def alone(self, item: int, event: int, unit: Unit, since: float = np.nan) -> int:
-        audience = self._audience(item, event, unit)
-        return len(audience.members) if np.isnan(since) else int(np.count_nonzero(audience.times >= since))
+        audiences = self._of(event, unit)
+        times = audiences.times[audiences.starts[item] : audiences.starts[item + 1]]
+        return len(times) if since != since else int(np.count_nonzero(times >= since))
 
-    def both(
-        self, first: int, first_event: int, second: int, second_event: int, unit: Unit, in_turn: bool = False
-    ) -> int:
-        """How many did the one with the first item and the other with the second; with `in_turn`, in that order."""
-        if (
-            count := self._counts.get(key := (first, first_event, second, second_event, unit, in_turn))
-        ) is None:
-            if len(self._counts) >= _COUNTS_KEPT:
-                self._counts.clear()
-            a, b = self._audience(first, first_event, unit), self._audience(second, second_event, unit)
-            count = (
-                len(a.members)
-                and len(b.members)
-                and _shared(a.members, a.firsts, b.members, b.lasts, in_turn)
-            )
-            self._counts[key] = count
-        return count
+    def with_item(self, first: int, mine: int, theirs: int, unit: Unit) -> Callable[[int], int]:
+        """Counts those who did the one thing with this item, and the other with a second."""
+        shared, others = self._of(mine, unit)[first].intersection_cardinality, self._of(theirs, unit)
+        return lambda second: shared(others[second])
+
+    def after(self, first: int) -> Callable[[int], int]:
+        """Counts the visits that viewed this item, and later a second."""
+        visits = self._of(Event.VIEW, Unit.VISITS)
+        return partial(_in_turn, visits.starts, visits.members, visits.steps, first)
 
 
-@kernel
-def _shared(mine: Ints, firsts: Ints, theirs: Ints, lasts: Ints, in_turn: bool) -> int:
-    count = here = there = 0
-    while here < len(mine) and there < len(theirs):
-        a, b = mine[here], theirs[there]
-        count += (a == b) & ((not in_turn) | (firsts[here] < lasts[there]))
+@bare_kernel
+def _in_turn(starts: Ints, members: Ints, steps: Ints, first: int, second: int) -> int:
+    here, there, count = starts[first], starts[second], 0
+    while here < starts[first + 1] and there < starts[second + 1]:
+        a, b = members[here], members[there]
+        count += (a == b) & (steps[0, here] < steps[1, there])
         here, there = here + (a <= b), there + (b <= a)
     return count

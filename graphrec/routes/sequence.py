@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.compute.blocks import map_blocks
-from graphrec.compute.kernels import kernel, largest
+from graphrec.compute.kernels import kernel
+from graphrec.compute.selecting import largest
 from graphrec.compute.sparse import along, scaled, strongest
 from graphrec.data.arrays import Edges, Floats, Ints, offsets
 from graphrec.data.interactions import Interactions
@@ -61,7 +62,7 @@ def _block(
 @kernel
 def _count(trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, targets: Ints, kept: Floats) -> None:
     sums, touched = np.zeros((len(rarity), 2), np.float32), np.empty(len(rarity), np.uint32)
-    merits = np.empty(len(rarity), np.float32)
+    merits, places = np.empty(len(rarity), np.float32), np.empty(targets.shape[1], np.uint32)
     for source in range(len(targets)):
         count = 0
         for row in by_item[starts[source] : starts[source + 1]]:
@@ -76,7 +77,7 @@ def _count(trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, targets: 
                     sums[target, 1] += amount * _FADE[gap - 1]
         for place in range(count):
             merits[place] = (sums[touched[place], 0] + sums[touched[place], 1]) * rarity[touched[place]]
-        for rank, place in enumerate(largest(merits, touched, count, targets.shape[1])):
+        for rank, place in enumerate(places[: largest(merits[:count], touched, len(places), places)]):
             targets[source, rank] = touched[place]
             for part in range(2):
                 kept[source, rank, part] = sums[touched[place], part]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from math import nan
+from typing import Any
 
 from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
@@ -46,10 +47,11 @@ class Facts:
 
     def kept[T](self, name: str, side: str, counters: tuple[str, ...], read: Callable[[], T]) -> T:
         """What `read` answers, remembered until one of these change counters moves."""
-        if not (part := self._current(name, side, counters)):
-            state = self.store.state
+        part, state = self._parts.get((name, side)), self.store.state
+        if not (part and (part.checked is state or self._current(name, side, counters))):
             part = self._parts[name, side] = _Part(read(), state.stamp(*counters), state)
-        return cast(T, part.value)
+        value: T = part.value
+        return value
 
     def clear(self, *names: str) -> None:
         """Forget these parts, or all."""
@@ -57,7 +59,7 @@ class Facts:
 
     def latest(self, side: str) -> float:
         """The time of the newest row, or NaN."""
-        return self.store.state.latest.get(side, float("nan"))
+        return self.store.state.latest.get(side, nan)
 
     def standings(self) -> dict[str, Standing]:
         return self.kept("standings", "Page", CATALOGUE_COUNTERS["Page"], lambda: standings(self.store))

@@ -6,7 +6,7 @@ from graphrec.compute.sparse import Matrix, along, at
 from graphrec.data.arrays import Floats, Ints
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution, Query
+from graphrec.data.query import Contribution, Query, leading
 from graphrec.data.weights import Weights
 from graphrec.models.htcf.edges import Htcf, HtcfSettings
 from graphrec.models.htcf.formulas import ages, confidence, time_weights
@@ -36,10 +36,7 @@ class HtcfRanker(Htcf, SparseRanker):
         amounts = at(self._trusted, np.tile(votes.indices, len(items)), items.repeat(votes.nnz))
         amounts = amounts.reshape(len(items), votes.nnz) * votes.data
         return [
-            [
-                Contribution("together", float(own[via]), int(votes.indices[via]))
-                for via in np.flatnonzero(own)
-            ]
+            leading(Contribution("together", float(own[via]), int(votes.indices[via])) for via in np.flatnonzero(own))
             for own in amounts
         ]
 

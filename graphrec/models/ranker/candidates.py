@@ -1,189 +1,259 @@
 """Walks from a history's items to the candidates that are worth scoring."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from graphrec.compute.kernels import largest, summing_kernel
-from graphrec.compute.sparse import Rows
-from graphrec.data.arrays import Floats, Ints, Mask, Real, Whole, taken
-from graphrec.models.ranker.history import Sources
-from graphrec.routes.signals import Focus
+from graphrec.compute.instructions import prefetch_rows
+from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.lanes import LANES, load, padded, total
+from graphrec.compute.selecting import largest
+from graphrec.compute.sparse import Matrix, Rows, scaled, strongest
+from graphrec.compute.tally import Tally, append, clear, collect, spread
+from graphrec.data.arrays import Floats, Ints, Mask, Places
+from graphrec.models.ranker.history import LONGEST, Moment, Sources
+from graphrec.routes.signals import Focus, Walk
 
 OWN_CANDIDATES = 80
 """The history's own items that are scored, besides the new ones."""
-_ONWARD_FROM = 40
-"""The second step starts from this many of the best candidates of the first."""
-_TERMS = 100
-"""This many of a history's heaviest words and categories propose their holders."""
+_OUTLOOKS = {
+    (Focus.ALL, Focus.RARE, Focus.LOVED): 48,
+    (Focus.PREVIOUS, Focus.RECENT, Focus.FADING, Focus.SITTING): 48,
+    (Focus.LAST,): 512,
+}
+"""The rough sum treats each group of focuses as one, and follows this many edges. A last step has few items."""
+_FAINTEST = 0.003
+"""A weaker pull would bring no item among the candidates."""
+_ONWARD_FROM, _ONWARD_EDGES = 32, 32
+"""The second step follows this many edges from each of this many of the best candidates of the first."""
+_TERMS, _HOLDERS = 40, 30
+"""This many of a history's heaviest words and categories each propose this many of their holders."""
 _ALWAYS_POPULAR = 12
 """This many of the items that are popular lately are candidates for everyone."""
 _FLOOR = np.float32(1e-12)
-"""Added to every sum, so that a sum of zero means "not reached"."""
+"""The promise of a candidate that nothing leads to."""
 _ALL, _RECENT = int(Focus.ALL), int(Focus.RECENT)
 
 
 class Network(NamedTuple):
-    """The signals, laid out for kernels."""
+    """The signals as a rough, fixed sum."""
 
     edges: Rows
-    """Row `item * walks + walk`."""
-    promises: Floats
-    """Walks by focuses: the weights in the rough sum that picks candidates."""
+    """Each item has a row for each outlook, and then for each walk that takes a second step."""
+    outlooks: Floats
+    """Outlooks by focuses: each row adds up to 1."""
     onward: Floats
-    """For each walk, the weight of a second step."""
+    """The weights of the second steps."""
     terms: Rows
-    """Items by the terms of all sparse signals."""
-    term_signals: Ints
+    """Each item has a row for each sparse signal."""
     term_promises: Floats
-    """For each sparse signal, its weight in the rough sum."""
+    """For each of those, its weight in the rough sum."""
     holders: Rows
     """Terms by the few items in which each weighs most."""
-    popular: Ints
+    popular: Places
     """All items, the most popular lately first."""
 
+    @classmethod
+    def of(cls, walks: Sequence[Walk], terms: Sequence[Matrix], promises: Floats, trend: Floats) -> "Network":
+        """`terms` all have the same columns."""
+        nothing, edges = csr_array((len(trend), len(trend)), dtype=np.float32), []
+        usual = np.array([[walk.usual.get(focus, 0) for focus in Focus] for walk in walks]).clip(0)
+        usual, outlooks = usual.reshape(-1, len(Focus)), padded(len(_OUTLOOKS), len(Focus))
+        for outlook, (focuses, reach) in zip(outlooks, _OUTLOOKS.items(), strict=True):
+            own = usual[:, focuses]
+            outlook[list(focuses)] = own.sum(axis=0) / (own.sum() or 1)
+            parts = (each * walk.edges for each, walk in zip(own.sum(axis=1).tolist(), walks, strict=True) if each)
+            edges.append(strongest(sum(parts, nothing), reach))
+        every = sum(terms[1:], terms[0]) if terms else nothing[:, :0]
+        # Items that nobody has taken can be reached in no other way, so they have places of their own.
+        holders = [
+            strongest(scaled(every, standing).T.tocsr(), _HOLDERS)
+            for standing in ((trend > 0) * (trend + 1) ** 0.1, 1.0 * (trend == 0))
+        ]
+        return cls(
+            Rows.interleaved([*edges, *(strongest(walk.edges, _ONWARD_EDGES) for walk in walks if walk.onward)]),
+            outlooks,
+            np.array([walk.onward for walk in walks if walk.onward], np.float32),
+            Rows.interleaved(terms),
+            promises,
+            Rows.of(holders[0] + holders[1]),
+            np.argsort(-trend, kind="stable").astype(np.uint32),
+        )
 
-class Scratch(NamedTuple):
-    """One thread's working arrays, all zeros between calls, so that no query pays for the catalogue's size."""
 
-    marks: Ints
-    sums: Floats
-    seconds: Floats
-    """Items by walks: what the second step brought."""
-    touched: Ints
-    values: Floats
-    profile: Floats
-    """Terms by focuses."""
+class Trail(NamedTuple):
+    """Working arrays."""
+
+    tally: Tally
+    places: Places
+    reached: Floats
+    """What the rough sum brings to each source."""
+    middles: Places
+    """Where the second step starts."""
+    shares: Floats
+    terms: Places
+    term_weights: Floats
 
     @classmethod
-    def of(cls, network: Network) -> "Scratch":
-        items, terms = len(network.popular), len(network.term_signals)
+    def of(cls, network: Network, leaders: int, room: int) -> "Trail":
+        terms = int(np.diff(network.terms.starts).max(initial=0)) * len(network.term_promises)
+        later = _ONWARD_FROM * _ONWARD_EDGES * len(network.onward) + 2 * _TERMS * _HOLDERS + _ALWAYS_POPULAR
+        width = max(len(network.popular), len(network.holders.starts))
         return cls(
-            np.zeros(items, np.int32),
-            np.zeros(items, np.float32),
-            np.zeros((items, np.count_nonzero(network.onward)), np.float32),
-            np.empty(max(items, terms) + 1, np.uint32),
-            np.empty(max(items, terms), np.float32),
-            np.zeros((terms, len(Focus)), np.float32),
+            Tally.empty(leaders * max(sum(_OUTLOOKS.values()), terms) + later, width),
+            *(np.empty(max(room, _ONWARD_FROM, _TERMS), np.uint32), padded(LONGEST)),
+            *(np.empty(_ONWARD_FROM, np.uint32), padded(_ONWARD_FROM), np.empty(_TERMS, np.uint32), padded(_TERMS)),
         )
 
 
 class Candidates(NamedTuple):
-    """Those of query q are `starts[q]:starts[q + 1]`."""
+    """Room for those of one query. The new ones come first."""
 
-    starts: Ints
-    items: Ints
+    items: Places
     sources: Ints
     """The candidate's place among the sources if it is in the history, or else -1."""
     promises: Floats
     seconds: Floats
 
-
-def find(network: Network, sources: Sources, allowed: Mask, count: int, scratch: Scratch) -> Candidates:
-    """Up to `count` new items for each history, and some of its own. A history with no item gets none."""
-    own = max(OWN_CANDIDATES, count // 2)
-    room = (len(sources.starts) - 1) * min(count + own, len(allowed))
-    found = Candidates(
-        np.zeros_like(sources.starts),
-        np.empty(room, np.uint32),
-        np.full(room, -1, np.int32),
-        np.empty(room, np.float32),
-        np.empty((room, scratch.seconds.shape[1]), np.float32),
-    )
-    _find(network, sources, allowed, count, own, scratch, found)
-    return taken(found, slice(found.starts[-1]), starts=found.starts)
+    @classmethod
+    def empty(cls, network: Network, room: int) -> "Candidates":
+        seconds = np.zeros((room, len(network.onward)), np.float32)
+        return cls(np.zeros(room, np.uint32), np.zeros(room, np.int32), padded(room), seconds)
 
 
-@summing_kernel
-def _find(
+@bare_kernel
+def _best(trail: Trail, count: int, columns: Places, amounts: Floats) -> int:
+    """Copy out as many of the tally's largest as `columns` has room for."""
+    found = largest(trail.tally.amounts[:count], trail.tally.columns, len(columns), trail.places)
+    for rank, place in enumerate(trail.places[:found]):
+        columns[rank], amounts[rank] = trail.tally.columns[place], trail.tally.amounts[place]
+    return found
+
+
+@bare_kernel
+def _without_sources(sources: Sources, moment: Moment, trail: Trail, count: int) -> int:
+    spread(trail.tally, count)
+    for source, item in enumerate(sources.items[: moment.sources]):
+        trail.reached[source], trail.tally.sums[item] = trail.reached[source] + trail.tally.sums[item], 0
+    return collect(trail.tally, count)
+
+
+@bare_kernel
+def first_step(network: Network, sources: Sources, moment: Moment, trail: Trail) -> tuple[int, int]:
+    """Answers with how many new items it has put in the tally, and how many of them are middles."""
+    outlooks, ways, count = len(network.outlooks), len(network.outlooks) + len(network.onward), 0
+    prefetch_rows(network.edges, sources.leaders[: moment.leaders], ways, 0, outlooks - 1)
+    for leader, item in enumerate(sources.leaders[: moment.leaders]):
+        for outlook in range(outlooks):
+            weight = total(load(sources.leading_pulls, leader * LANES) * load(network.outlooks, outlook * LANES))
+            if weight > _FAINTEST:
+                count = append(network.edges, item * ways + outlook, weight, trail.tally, count)
+    trail.reached[: moment.sources] = 0
+    count = _without_sources(sources, moment, trail, count)
+    middles, whole = _best(trail, count, trail.middles, trail.shares), _FLOOR
+    prefetch_rows(network.edges, trail.middles[:middles], ways, outlooks, ways)
+    for middle in range(middles):
+        whole += trail.shares[middle]
+    for middle in range(middles):
+        trail.shares[middle] /= whole
+    return count, middles
+
+
+@bare_kernel
+def _second_step(network: Network, trail: Trail, middles: int, way: int, weight: float, count: int) -> int:
+    outlooks, ways = len(network.outlooks), len(network.outlooks) + len(network.onward)
+    for middle in range(middles):
+        row = trail.middles[middle] * ways + outlooks + way
+        count = append(network.edges, row, np.float32(weight * trail.shares[middle]), trail.tally, count)
+    return count
+
+
+@bare_kernel
+def note_seconds(network: Network, trail: Trail, middles: int, found: Candidates, size: int) -> None:
+    for way in range(len(network.onward)):
+        count = _second_step(network, trail, middles, way, np.float32(1), 0)
+        spread(trail.tally, count)
+        for place in range(size):
+            found.seconds[place, way] = trail.tally.sums[found.items[place]]
+        clear(trail.tally, count)
+
+
+@bare_kernel
+def _heaviest_terms(network: Network, sources: Sources, moment: Moment, trail: Trail) -> int:
+    signals, count = len(network.term_promises), 0
+    for leader, item in enumerate(sources.leaders[: moment.leaders]):
+        pull = sources.leading_pulls[leader, _ALL] + sources.leading_pulls[leader, _RECENT]
+        for signal, promise in enumerate(network.term_promises):
+            count = append(network.terms, item * signals + signal, pull * promise, trail.tally, count)
+    spread(trail.tally, count)
+    terms = _best(trail, collect(trail.tally, count), trail.terms, trail.term_weights)
+    prefetch_rows(network.holders, trail.terms[:terms], 1, 0, 1)
+    return terms
+
+
+@bare_kernel
+def find(
     network: Network,
     sources: Sources,
+    moment: Moment,
     allowed: Mask,
     wanted: int,
-    own_wanted: int,
-    scratch: Scratch,
+    marks: Ints,
+    trail: Trail,
     out: Candidates,
-) -> None:
-    marks, sums, seconds, touched, values, profile = scratch
-    edges, walks = network.edges, len(network.onward)
-
-    def spread(rows: Rows, row: Whole, weight: Real, count: int) -> int:
-        for edge in range(rows.starts[row], rows.starts[row + 1]):
-            touched[count] = item = rows.columns[edge]
-            count += sums[item] == 0
-            sums[item] += np.float32(weight) * rows.values[edge] + _FLOOR
-        return count
-
+) -> int:
+    """Up to `wanted` new items, and some of the history's own. Answers with how many; with no history, none."""
+    if not moment.sources:
+        return 0
+    (columns, amounts, sums), terms = trail.tally, _heaviest_terms(network, sources, moment, trail)
+    count, middles = first_step(network, sources, moment, trail)
+    for term in range(terms):
+        count = append(network.holders, np.int64(trail.terms[term]), trail.term_weights[term], trail.tally, count)
+    for way, weight in enumerate(network.onward):
+        count = _second_step(network, trail, middles, way, weight, count)
+    popular, enough = network.popular, count + min(wanted, _ALWAYS_POPULAR)
+    while len(popular) and count < enough:
+        item, popular = popular[0], popular[1:]
+        if allowed[item] and not marks[item]:
+            columns[count], amounts[count], count = item, 100, count + 1
+    count = _without_sources(sources, moment, trail, count)
+    for place in range(count):
+        amounts[place] *= np.float32(allowed[columns[place]] & (marks[columns[place]] == 0))
     size = 0
-    for query in range(len(sources.starts) - 1):
-        first, end = sources.starts[query], sources.starts[query + 1]
-        count = 0
-        for source in range(first, end):
-            item, pull = sources.items[source], sources.pulls[source, _ALL] + sources.pulls[source, _RECENT]
-            marks[item] = 1
-            for entry in range(network.terms.starts[item], network.terms.starts[item + 1]):
-                touched[count] = term = network.terms.columns[entry]
-                count += profile[term, 0] == 0
-                profile[term, 0] += pull * network.terms.values[entry] + _FLOOR
-        for place in range(count):
-            term = touched[place]
-            values[place] = profile[term, 0] * network.term_promises[network.term_signals[term]]
-            profile[term, 0] = 0
-        heaviest = largest(values, touched, count, _TERMS)
-        terms, term_weights = touched[heaviest], values[heaviest]
-
-        count = 0
-        for source in range(first, end):
-            for walk in range(walks):
-                weight = np.float32(0)
-                for focus in range(network.promises.shape[1]):
-                    weight += sources.pulls[source, focus] * network.promises[walk, focus]
-                if weight > 0:
-                    count = spread(edges, np.int64(sources.items[source]) * walks + walk, weight, count)
-        for place in range(count):
-            values[place] = sums[touched[place]] * (marks[touched[place]] == 0)
-        best = largest(values, touched, count, _ONWARD_FROM)
-        middles, shares = touched[best], values[best] / (values[best].sum() + _FLOOR)
-        for column, onward in enumerate(np.flatnonzero(network.onward)):
-            for place in range(len(middles)):
-                row = np.int64(middles[place]) * walks + onward
-                count = spread(edges, row, shares[place] * network.onward[onward], count)
-                for edge in range(edges.starts[row], edges.starts[row + 1]):
-                    seconds[edges.columns[edge], column] += shares[place] * edges.values[edge]
-        for place in range(len(terms)):
-            count = spread(network.holders, np.int64(terms[place]), term_weights[place], count)
-
-        # The popular also make up the number, so that a narrow filter is filled by the scorer too.
-        added = 0
-        for item in network.popular[: len(network.popular) * (end > first)]:
-            if allowed[item] and not marks[item]:
-                touched[count] = item
-                count += sums[item] == 0
-                added += 1
-                sums[item] += np.float32(100 if added <= _ALWAYS_POPULAR else 1e-6 / added)
-                if added == wanted:
+    for place in range(_best(trail, count, out.items[:wanted], out.promises)):
+        if out.promises[place] > 0:
+            out.items[size], out.promises[size], size = out.items[place], out.promises[place], size + 1
+    # The popular also make up the number, so that a narrow filter is filled by the scorer too.
+    if size < wanted:
+        for item in out.items[:size]:
+            sums[item] = 1
+        for item in popular:
+            if allowed[item] and not marks[item] and not sums[item]:
+                out.items[size], out.promises[size], size = item, _FLOOR / (size + 1), size + 1
+                if size == wanted:
                     break
-        for place in range(count):
-            values[place] = sums[touched[place]] * (allowed[touched[place]] and not marks[touched[place]])
-        start = size
-        for place in largest(values, touched, count, wanted):
-            if values[place] > 0:
-                out.items[size], out.promises[size], size = touched[place], values[place], size + 1
-        for source in range(first, end):
-            item, pulls = sources.items[source], sources.pulls[source]
-            merit = (pulls[_ALL] + pulls[_RECENT] + 0.1 * sums[item] + _FLOOR) * np.exp(
-                sources.own[source, 0]
-            )
-            values[source - first], marks[item] = merit * (allowed[item] and not sources.barred[source]), 0
-        for place in largest(values, sources.items[first:end], end - first, own_wanted):
-            if values[place] > 0:
-                out.items[size], out.promises[size] = sources.items[first + place], values[place]
-                out.sources[size], size = first + place, size + 1
-        for place in range(start, size):
-            for column in range(seconds.shape[1]):
-                out.seconds[place, column] = seconds[out.items[place], column]
-        for place in range(count):
-            sums[touched[place]] = 0
-            for column in range(seconds.shape[1]):
-                seconds[touched[place], column] = 0
-        out.starts[query + 1] = size
+        for item in out.items[:size]:
+            sums[item] = 0
+    out.sources[:size] = -1
+    size = _with_own(sources, moment, allowed, max(OWN_CANDIDATES, wanted // 2), trail, out, size)
+    note_seconds(network, trail, middles, out, size)
+    return size
+
+
+@bare_kernel
+def _with_own(
+    sources: Sources, moment: Moment, allowed: Mask, wanted: int, trail: Trail, out: Candidates, size: int
+) -> int:
+    merits, free = trail.reached[: moment.sources], 0
+    for source, item in enumerate(sources.items[: moment.sources]):
+        if sources.barred[source] or not allowed[item]:
+            merits[source] = 0
+        else:
+            pull, free = sources.pulls[source, _ALL] + sources.pulls[source, _RECENT], free + 1
+            merits[source] = (pull + 0.1 * merits[source] + _FLOOR) * np.exp(sources.own[source, 0])
+    for place in trail.places[: largest(merits, sources.items, min(free, wanted), trail.places)]:
+        out.items[size], out.promises[size], out.sources[size] = sources.items[place], merits[place], place
+        size += 1
+    return size

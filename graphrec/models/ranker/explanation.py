@@ -1,66 +1,163 @@
-"""Traces a score back to the items of the history that brought it about."""
+"""Traces a score back to the items of the history that brought it about, for sixteen results at a time."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.data.arrays import Floats, taken
-from graphrec.data.query import Contribution
-from graphrec.models.ranker.candidates import Candidates, Scratch
-from graphrec.models.ranker.history import Sources
+from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.lanes import LANES, add, either, filled, load, load_halved, padded, store
+from graphrec.compute.selecting import offer
+from graphrec.data.arrays import Floats, Ints, Places
+from graphrec.models.ranker.candidates import first_step, note_seconds
+from graphrec.models.ranker.engine import Engine
+from graphrec.models.ranker.history import Asked, Moment, Sources, read, unmark
 from graphrec.models.ranker.inputs import Inputs
-from graphrec.models.ranker.scorer import Scorer
+from graphrec.models.ranker.scorer import Backwards, Scorer, share
+from graphrec.models.ranker.sums import find_hits, from_state, into_state, through_terms
+from graphrec.models.ranker.table import fill
 from graphrec.routes.signals import Focus
 
-_TRACED = 200
-"""Only this many of a history's items are traced, those that pull hardest."""
-_KEPT = 6
-"""The most contributions from the history that are given for one item."""
+_REPEAT, _POPULARITY = range(2)
+_ALL, _DISLIKED = int(Focus.ALL), int(Focus.DISLIKED)
 
 
-def contributions(
-    inputs: Inputs,
-    scorer: Scorer,
-    sources: Sources,
-    found: Candidates,
-    table: Floats,
-    for_basket: Floats,
-    scratch: Scratch,
-) -> list[list[Contribution]]:
-    """For each candidate of one query: what the history's items add, what its own past adds, and its popularity.
+def kinds_of(inputs: Inputs) -> list[str]:
+    """What the codes that `trace` gives stand for."""
+    return ["repeat", "popularity", *sorted({kind for kind, _, _ in inputs.summed})]
 
-    Each is measured from a candidate of typical popularity that nothing in the history leads to.
-    """
-    rest = table.copy()
-    rest[:, : inputs.priors.start], rest[:, inputs.priors] = 0, scorer.typical[inputs.priors]
-    shares, kinds = scorer.shares(table, rest), np.array([each.kind for each in inputs.columns])
-    shares[:, inputs.with_last] += for_basket[:, None]
-    pulls = sources.pulls[: sources.starts[1], : Focus.DISLIKED].sum(axis=1)
-    traced = np.argsort(-pulls, kind="stable")[: min(_TRACED, np.count_nonzero(pulls))]
-    size, vias = len(found.items), sources.items[traced].astype(np.int64)
 
-    # Sums are linear in the history, so asking with each of its items alone gives that item's part of them.
-    alone = taken(sources, traced, starts=np.arange(len(traced) + 1))
-    each = found._replace(
-        starts=np.arange(len(traced) + 1) * size,
-        items=np.tile(found.items, len(traced)),
-        sources=np.full(len(traced) * size, -1, np.int32),
-    )
-    parts = inputs.sums(alone, each, scratch).reshape(len(traced), size, table.shape[1])[..., : inputs.summed]
-    parts *= (vias[:, None] != found.items)[..., None]
-    totals = parts.sum(axis=0)
-    parts *= shares[:, : inputs.summed] / np.where(np.abs(totals) > 1e-9, totals, np.inf)
-    names = sorted(set(kinds[: inputs.summed].tolist()))
-    by_kind = parts @ (kinds[: inputs.summed, None] == np.array(names)).astype(np.float32)
-    amounts = by_kind.sum(axis=2).T
-    best = np.argsort(-amounts, axis=1, kind="stable")[:, :_KEPT]
-    own, popular = shares[:, kinds == "repeat"].sum(axis=1), shares[:, inputs.priors].sum(axis=1)
+class Tracer(NamedTuple):
+    """What explaining needs besides an `Engine`, with one thread's working arrays. Their lanes are the results."""
 
-    def of(row: int) -> list[Contribution]:
-        terms = [
-            Contribution(names[by_kind[via, row].argmax()], float(amounts[row, via]), int(vias[via]))
-            for via in best[row]
-        ]
-        if found.sources[row] >= 0 and pulls[found.sources[row]]:
-            terms.append(Contribution("repeat", float(own[row]), int(found.items[row])))
-        return [*terms, Contribution("popularity", float(popular[row]))]
+    backwards: Backwards
+    kept: Floats
+    rest: Floats
+    """A candidate of typical popularity that nothing leads to is any row times `kept`, plus this."""
+    credited: Ints
+    """For each input, the row of `by_input` that gets its share."""
+    signals: Ints
+    """For each signal: its kind, its first column, and the column after its last."""
+    focuses: Ints
+    shares: Floats
+    by_input: Floats
+    """Its last three rows are for the candidate's own past, its popularity, and what is nobody's."""
+    pairs: Floats
+    """What one unit of each leader's pull brings along each walk, or by another signal."""
+    by_kind: Floats
 
-    return list(map(of, range(size)))
+    @classmethod
+    def of(cls, inputs: Inputs, scorer: Scorer, leaders: int) -> "Tracer":
+        width, kinds = inputs.stride, kinds_of(inputs)
+        of_input, layout = np.array([each.kind for each in inputs.columns]), inputs.layout
+        credited, focuses = np.full(width, width + 2), np.zeros(width, np.int64)
+        for _, own, columns in inputs.summed:
+            credited[columns], focuses[columns] = columns, own
+        credited[inputs.untaken], credited[inputs.priors] = np.tile(layout.content, 2), width + _POPULARITY
+        credited[np.flatnonzero(of_input == "repeat")] = width + _REPEAT
+        signals = [(kinds.index(kind), columns.start, columns.stop) for kind, _, columns in inputs.summed]
+        return cls(
+            Backwards.of(scorer),
+            padded(width, holding=of_input == "situation"),
+            padded(width, holding=scorer.typical * (credited == width + _POPULARITY)),
+            *(credited, np.array(signals, np.int64).reshape(-1, 3), focuses),
+            *(padded(LANES, width), padded(width + 3, LANES)),
+            *(padded(max(layout.edges.walks, 1), leaders, LANES), padded(len(kinds), leaders, LANES)),
+        )
+
+
+@bare_kernel
+def _clear(array: Floats) -> None:
+    for at in range(0, array.size, LANES):
+        store(array, at, 0)
+
+
+@bare_kernel
+def trace(
+    engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
+) -> None:
+    """Each item's largest contributions above 0, for one query. A row that is not full ends in amounts of 0."""
+    reader, network, layout, scorer, marks, sources, trail, found, bench, table, levels, for_basket = engine
+    moment, size, stride = read(reader, asked, 0, marks, sources), len(items), table.shape[1]
+    for row, item in enumerate(items):
+        found.items[row], found.sources[row] = item, max(marks[item], 0) - 1
+    note_seconds(network, trail, first_step(network, sources, moment, trail)[1], found, size)
+    unmark(asked, 0, marks)
+    fill(layout, sources, moment, found, size, marks, bench, table, for_basket)
+    for at in range(0, size * stride, LANES):
+        rest = load(table, at) * load(tracer.kept, at % stride) + load(tracer.rest, at % stride)
+        store(table, size * stride + at, rest)
+    share(scorer, tracer.backwards, table, size, levels, tracer.shares)
+    by_input, by_kind = tracer.by_input, tracer.by_kind
+    _clear(by_input)
+    for column in range(stride):
+        for row in range(size):
+            by_input[tracer.credited[column], row] += tracer.shares[row, column]
+    for row in range(size):
+        by_input[layout.starts.with_last, row] += for_basket[row]
+    _to_leaders(engine, tracer, moment, found.items[:size])
+
+    totals = tracer.pairs[0]
+    for at in range(0, moment.leaders * LANES, LANES):
+        store(totals, at, 0)
+        for kind in range(len(by_kind)):
+            add(totals, at, load(by_kind[kind], at))
+    for row in range(size):
+        # Places from 0 are leaders, and the two below are the candidate's own past and its popularity.
+        places, own, source = vias[row], amounts[row], found.sources[row]
+        places[:], own[:] = -3, 0
+        for place in range(-2, moment.leaders):
+            amount = totals[place, row] if place >= 0 else by_input[stride + place + 2, row]
+            if amount > own[-1] and (place != _REPEAT - 2 or (source >= 0 and sources.pulls[source, _ALL] > 0)):
+                offer(places, own, np.int32(place), amount)
+        for rank, place in enumerate(places):
+            kinds[row, rank] = kind = max(place + 2, 0) if place < 0 else 2
+            for other in range(kind + 1, len(by_kind) * (place >= 0)):
+                if by_kind[other, place, row] > by_kind[kinds[row, rank], place, row]:
+                    kinds[row, rank] = other
+            places[rank] = sources.leaders[place] if place >= 0 else items[row] if kind == _REPEAT else -1
+
+
+@bare_kernel
+def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -> None:
+    """Sums are linear in the history, so each input's share goes to the leaders in proportion to what they bring."""
+    layout, marks, sources, bench, pairs = engine.layout, engine.marks, engine.sources, engine.bench, tracer.pairs
+    edges, leaders, signals = layout.edges, sources.leaders[: moment.leaders], len(layout.term_columns)
+    _clear(tracer.by_kind)
+    _clear(pairs)
+    for row, item in enumerate(items):
+        store(bench.weights, row * LANES, 0)
+        marks[item], bench.weights[row, row] = row + 1, 1
+    find_hits(edges, leaders, marks, bench)
+    for leader in range(len(leaders)):
+        for edge in bench.hits[bench.hit_starts[leader] : bench.hit_starts[leader + 1]]:
+            for way in range(edges.walks):
+                pairs[way, leader, marks[edges.targets[edge]] - 1] = load_halved(edges.weights, edge * edges.walks + way)[0]
+    for signal in range(len(tracer.signals)):
+        own, after = pairs[signal if signal < edges.walks else 0], signal - edges.walks
+        if after >= signals:
+            use = layout.uses[after - signals]
+            into_state(layout.vectors, items, use[2], use[3], bench)
+            from_state(layout.vectors, leaders, use[1], use[3], bench, own, 0)
+        elif after >= 0:
+            through_terms(layout.terms, after, signals, items, leaders, bench, own, 0)
+        for leader, item in enumerate(leaders):
+            if marks[item]:
+                own[leader, marks[item] - 1] = 0
+        _share_out(tracer, signal, sources, len(leaders), own)
+    for item in items:
+        marks[item] = 0
+
+
+@bare_kernel
+def _share_out(tracer: Tracer, signal: int, sources: Sources, leaders: int, pairs: Floats) -> None:
+    amounts, pulls = tracer.by_kind[tracer.signals[signal, 0]], sources.leading_pulls
+    for column in range(tracer.signals[signal, 1], tracer.signals[signal, 2]):
+        focus = np.uint32(tracer.focuses[column])
+        if focus != _DISLIKED:
+            whole = filled(0)
+            for leader in range(leaders):
+                whole += load(pairs, leader * LANES) * pulls[leader, focus]
+            slopes = either(whole * whole - 1e-18, load(tracer.by_input, column * LANES) / whole, 0)
+            for leader in range(leaders):
+                add(amounts, leader * LANES, load(pairs, leader * LANES) * (slopes * pulls[leader, focus]))
+    _clear(pairs)

@@ -1,36 +1,28 @@
 """Reads a history: how hard each of its items pulls under each focus, and what kind of moment this is."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Floats, Ints, Mask
-from graphrec.data.events import Event
-from graphrec.data.interactions import Interactions
-from graphrec.data.query import Query
-from graphrec.data.target import Target
+from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.lanes import LANES, add, either, filled, load, log, padded, sqrt, store, total
+from graphrec.compute.selecting import largest
+from graphrec.data.arrays import Floats, Ints, Mask, Places
+from graphrec.data.interactions import Columns
+from graphrec.models.ranker.worths import EVENT_SLOTS, EventWorths, Judged, judge
 from graphrec.routes.repeats import OCCASION_SECONDS
 from graphrec.routes.signals import Focus
 
 LONGEST = 2000
 """Older rows still bar their items, but they do not pull."""
-EVENT_SLOTS = 4
-"""This many of the commonest events, other than the target, each have an input of their own."""
+AGE_GAIN = 30
+"""An age enters as asinh(AGE_GAIN * age), which tells days apart among new items, and years among old ones."""
 
 OWN = (
     *("target events on it", *(f"event {slot} on it" for slot in range(1, EVENT_SLOTS + 1)), "events on it"),
-    *(
-        "is in the history",
-        "steps since its last",
-        "hours since its last",
-        "steps since its first",
-        "hours since its first",
-        "is due",
-        "cycles since its last",
-        "share of the steps since its first",
-    ),
+    *("is in the history", "steps since its last", "hours since its last"),
+    *("steps since its first", "hours since its first"),
+    *("is due", "cycles since its last", "share of the steps since its first"),
 )
 """The inputs about a candidate that is itself in the history."""
 _ANY, _IS_OWN, _STEPS_LAST, _HOURS_LAST, _STEPS_FIRST, _HOURS_FIRST, _DUE, _CYCLES, _REGULAR = map(
@@ -40,227 +32,216 @@ _ANY, _IS_OWN, _STEPS_LAST, _HOURS_LAST, _STEPS_FIRST, _HOURS_FIRST, _DUE, _CYCL
 SITUATION = (
     *("rows", "items", "steps", "target rows", "size of the last step", "live rows", "size of the sitting"),
     *("seconds since the last step", "usual popularity", "popularity of the last", "repeats of the last"),
+    "age of the query",
 )
 """The inputs that are the same for all of a query's candidates, and change how the others are weighed."""
 
 _RECENT_KEEPS, _FADING_KEEPS = 0.7, 0.93
 """What is left of a row's pull after each later step."""
+_FAINTEST = 1e-9
+"""Pulls stop fading here, since arithmetic on the very smallest floats is slow."""
 _SITTING_SECONDS = 120.0
 """A row this long before the last pulls half as hard within the sitting."""
 _PAUSE_UNIT = 10
 """Pauses of fewer seconds than this are all much alike."""
 _ITEM_CYCLE_WEIGHT = 0.5
 """An item's usual cycle counts as this many of the person's own gaps, which soon outweigh it."""
-_UNKNOWN_WORTH = 0.5
-"""The strength of an event that the build never saw."""
-_FOCUSES = len(Focus)
+_LASTING = 3
+"""The focuses in which any liked row pulls. A dislike has only its own, so it counts this many times to match."""
 _ALL, _RARE, _LOVED, _LAST, _PREVIOUS, _RECENT, _FADING, _SITTING, _DISLIKED = map(int, Focus)
+_ONLY = np.eye(LANES, dtype=np.float32)
 
 
-class Judged(NamedTuple):
-    """What each row says."""
-
-    strengths: Floats
-    """Up to 1, and below 0 for a dislike: two stars of five, or fewer."""
-    loved: Floats
-    slots: Ints
-    """0 for a target event, then the commonest others, then all the rest."""
-
-
-@dataclass(frozen=True)
-class EventWorths:
-    target: Target
-    events: Ints
-    """The codes of the events that are not the target, commonest first."""
-    worths: Floats
-
-    @classmethod
-    def learned(cls, rows: Interactions, target: Target) -> "EventWorths":
-        """An event is worth the root of how often the same person's target event on that item goes with it."""
-        aimed = target.hit_by(rows)
-        others = ~aimed & (rows.events != Event.DISLIKE)
-        events, groups, counts = np.unique(rows.events[others], return_inverse=True, return_counts=True)
-        converted = np.isin(rows.pairs[others], rows.pairs[aimed]) if others.any() else np.zeros(0)
-        # Twenty made-up rows keep a rare event near the worth of an unknown one.
-        shares = (np.bincount(groups, converted, len(events)) + 20 * _UNKNOWN_WORTH**2) / (counts + 20)
-        order = np.argsort(-counts, kind="stable")
-        return cls(target, events[order], np.sqrt(shares[order]).clip(0.1, 1))
-
-    def judge(self, rows: Interactions) -> Judged:
-        likings, aimed = self.target.likings(rows), self.target.hit_by(rows)
-        strengths = np.minimum(1 + 3 * likings, 1)
-        strengths = np.where(strengths > 0, strengths, likings)
-        loved, slots = np.maximum(likings, 0) * aimed, np.where(aimed, 0, EVENT_SLOTS + 1)
-        if not aimed.all():
-            worths = np.where(aimed | (strengths < 0), 1, _UNKNOWN_WORTH)
-            for slot, (event, worth) in enumerate(
-                zip(self.events.tolist(), self.worths.tolist(), strict=True), 1
-            ):
-                own = (rows.events == event) & (strengths > 0)
-                worths[own], slots[own] = worth, min(slot, EVENT_SLOTS + 1)
-            strengths = strengths * worths
-        return Judged(strengths.astype(np.float32, copy=False), loved.astype(np.float32, copy=False), slots)
+class Reader(NamedTuple):
+    worths: EventWorths
+    ordered: bool
+    """If not, only live rows count as later than any other."""
+    timed: bool
+    clocked: bool
+    """Whether a query's time is on the scale of the `quantiles`, which may be of session numbers."""
+    quantiles: Floats
+    traits: Floats
+    """Each item's log popularity, log share of repeats, usual seconds between repeats or 0, and rarity."""
 
 
 class Sources(NamedTuple):
-    """The distinct items of each history, latest first."""
+    """Room for the distinct items of one history, latest first."""
 
-    starts: Ints
-    items: Ints
+    items: Places
     pulls: Floats
     """Sources by focuses. A focus's pulls add up to at most 1."""
     own: Floats
-    """Sources by `OWN`."""
+    """Sources by `OWN`, for those that are not barred."""
     barred: Mask
+    situation: Floats
+    leaders: Places
+    """The items that pull hardest. Only they are followed along the routes, which bounds a query's work."""
+    leading_pulls: Floats
+    """Scaled up to stand for all the sources."""
+    judged: Judged
+    occasions: Floats
+    """For each source: how many occasions it was taken on, and the times of the first and the last."""
+    merits: Floats
+    places: Places
+
+    @classmethod
+    def empty(cls, leaders: int) -> "Sources":
+        return cls(
+            *(np.zeros(LONGEST, np.uint32), padded(LONGEST, len(Focus)), padded(LONGEST, len(OWN))),
+            *(np.zeros(LONGEST, bool), padded(len(SITUATION))),
+            *(np.zeros(leaders, np.uint32), padded(leaders, len(Focus)), Judged.empty(LONGEST)),
+            *(np.zeros((LONGEST, 3)), padded(LONGEST), np.zeros(LONGEST, np.uint32)),
+        )
 
 
-def read(query: Query, judged: Judged, ordered: bool, traits: Floats, marks: Ints) -> tuple[Sources, Floats]:
-    """The sources, and queries by `SITUATION`.
-
-    `traits` are each item's log popularity, log share of repeats, and usual seconds between repeats or 0.
-    Unless the model is `ordered`, only live rows count as later than any other.
-    """
-    rows, size = query.history, len(query.history.items)
-    sources = Sources(
-        np.zeros(len(query) + 1, np.int64),
-        np.empty(size, np.uint32),
-        np.zeros((size, _FOCUSES), np.float32),
-        np.zeros((size, len(OWN)), np.float32),
-        np.zeros(size, bool),
-    )
-    situations = np.zeros((len(query), len(SITUATION)), np.float32)
-    timeline = _Timeline(
-        rows.starts, rows.items, rows.steps, rows.times, query.barred, query.times, query.live
-    )
-    _read(timeline, judged, ordered, traits, marks, sources, situations)
-    return sources, situations
+class Moment(NamedTuple):
+    sources: int
+    leaders: int
+    basket: int
+    """How many live rows are the lines of an order."""
+    pause: float
+    """The seconds since the last step."""
+    age: float
+    """How long before the build's latest row the list is wanted."""
 
 
-def pause_seconds(situations: Floats) -> Floats:
-    """How long after its history's last step each list is wanted."""
-    return np.asarray(_PAUSE_UNIT * np.expm1(situations[:, SITUATION.index("seconds since the last step")]))
+type Asked = tuple[Columns, Mask, Floats, Ints]
+"""A `Query`'s rows, `barred`, `times` and `live`."""
 
 
-@kernel
-def _due(cycles: float) -> float:
-    """0 straight after a purchase, 1 when a whole cycle has passed, and less again as the habit lapses."""
-    return float(cycles**2 if cycles < 1 else cycles**-0.5)
+@bare_kernel
+def age_at(quantiles: Floats, clock: float) -> float:
+    """The share of the rows that are newer."""
+    low, high = 0, len(quantiles) - 1
+    if not quantiles[low] <= clock < quantiles[high]:
+        return 1.0 if clock < quantiles[low] else 0.0
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if quantiles[middle] <= clock else (low, middle)
+    within = (clock - quantiles[low]) / (quantiles[high] - quantiles[low])
+    return float(1 - (low + within) / (len(quantiles) - 1))
 
 
-class _Timeline(NamedTuple):
-    starts: Ints
-    items: Ints
-    steps: Ints
-    times: Floats
-    barred: Mask
-    now: Floats
-    live: Ints
+@bare_kernel
+def _since(now: float, then: float) -> float:
+    """0 where either is unknown."""
+    return now - then if now > then else 0.0
 
 
-@kernel
-def _read(
-    rows: _Timeline,
-    judged: Judged,
-    ordered: bool,
-    traits: Floats,
-    marks: Ints,
-    out: Sources,
-    situations: Floats,
-) -> None:
-    def log_since(now: float, then: float, unit: float) -> float:
-        return float(np.log1p((now - then) / unit)) if now > then else 0.0
+@bare_kernel
+def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) -> Moment:
+    """`marks` gets each source's place plus 1, and -1 for an older item that is barred, until `unmark`."""
+    rows, barred, clocks, lives = asked
+    starts, items, _, times, _, steps, in_order = rows
+    first, end, live, (strengths, loved, slots) = starts[query], starts[query + 1], lives[query], out.judged
+    clock = clocks[query] if reader.clocked and not np.isnan(clocks[query]) else reader.quantiles[-1]
+    oldest, now = max(first, end - LONGEST), clock if reader.timed else np.nan
+    judge(reader.worths, rows, oldest, end, marks, out.judged)
 
-    # For each source: how many occasions it was taken on, and the times of the first and the last.
-    count, occasions = 0, np.zeros((len(rows.items), 3))
-    for query in range(len(situations)):
-        first, end, base = rows.starts[query], rows.starts[query + 1], count
-        oldest, stop, back, last_size, aimed = max(first, end - LONGEST), end, 0, 0, 0
-        while stop > oldest:
-            start = stop - 1
-            while start > oldest and rows.steps[start - 1] == rows.steps[start]:
-                start -= 1
-            share, last_size = (stop - start) ** -0.5, last_size or stop - start
-            recent, fading, steps_back = _RECENT_KEEPS**back * share, _FADING_KEEPS**back, np.log1p(back)
-            hours = log_since(rows.now[query], rows.times[start], 3600)
-            for row in range(start, stop):
-                item, strength, live = rows.items[row], judged.strengths[row], end - row <= rows.live[query]
-                if not marks[item]:
-                    out.items[count], count = item, count + 1
-                    marks[item] = count
-                pulls, own = out.pulls[marks[item] - 1], out.own[marks[item] - 1]
-                out.barred[marks[item] - 1] |= rows.barred[row]
-                if strength < 0:
-                    pulls[_DISLIKED] -= strength
-                    continue
-                if not own[_IS_OWN]:
-                    own[_IS_OWN], own[_STEPS_LAST], own[_HOURS_LAST] = 1, steps_back * ordered, hours
-                own[_STEPS_FIRST], own[_HOURS_FIRST] = steps_back * ordered, hours
-                own[_ANY] += 1
-                if judged.slots[row] <= EVENT_SLOTS:
-                    own[judged.slots[row]] += 1
-                if judged.slots[row] == 0:
-                    aimed, taken, time = aimed + 1, occasions[marks[item] - 1], rows.times[row]
-                    if time == time and (not taken[0] or taken[1] - time > OCCASION_SECONDS):
-                        taken[0], taken[1], taken[2] = taken[0] + 1, time, taken[2] if taken[0] else time
-                pulls[_ALL] += strength
-                pulls[_LOVED] += strength * judged.loved[row]
-                if ordered or live:
-                    pulls[_LAST] += strength * (back == 0)
-                    pulls[_PREVIOUS] += strength * (back == 1)
-                    pulls[_RECENT] += strength * recent
-                    pulls[_FADING] += strength * fading * share
-                    gap = 0.0 if live else rows.times[end - 1] - rows.times[row]
-                    if gap >= 0:
-                        pulls[_SITTING] += strength * fading * _SITTING_SECONDS / (_SITTING_SECONDS + gap)
-            stop, back = start, back + 1
-        for row in range(first, oldest):
-            if rows.barred[row]:
-                if not marks[rows.items[row]]:
-                    out.items[count], count = rows.items[row], count + 1
-                    marks[rows.items[row]] = count
-                out.barred[marks[rows.items[row]] - 1] = True
-        out.starts[query + 1] = count
+    def only(focus: int) -> Floats:
+        return load(_ONLY, focus * LANES)  # type: ignore[no-any-return]
 
-        totals, popularity, of_last, repeats_of_last = np.zeros(_FOCUSES, np.float32), 0.0, 0.0, 0.0
-        for source in range(base, count):
-            pulls, own, trait = out.pulls[source], out.own[source], traits[out.items[source]]
-            marks[out.items[source]] = 0
-            # Taking an item again says less and less about a taste for others.
-            pulls[_ALL], pulls[_LOVED] = (
-                min(pulls[_ALL], np.sqrt(pulls[_ALL])),
-                min(pulls[_LOVED], np.sqrt(pulls[_LOVED])),
-            )
-            pulls[_RARE] = pulls[_ALL] * min(1, 3 * np.exp(-0.6 * trait[0]))
-            for focus in range(_FOCUSES):
-                totals[focus] += pulls[focus]
-            number, earliest, latest = occasions[source]
-            if number and trait[2]:
-                cycle = (latest - earliest + _ITEM_CYCLE_WEIGHT * trait[2]) / (
-                    number - 1 + _ITEM_CYCLE_WEIGHT
-                )
-                own[_CYCLES] = log_since(rows.now[query], latest, cycle)
-                own[_DUE] = _due(np.expm1(own[_CYCLES]))
-                own[_REGULAR] = own[0] / (np.exp(own[_STEPS_FIRST]) + 1)
-            for slot in range(_IS_OWN):
-                own[slot] = np.log1p(own[slot]) if own[slot] else 0
-            popularity += trait[0] / (count - base)
-            of_last, repeats_of_last = (
-                of_last + pulls[_LAST] * trait[0],
-                repeats_of_last + pulls[_LAST] * trait[1],
-            )
-        # A dislike weighs as one row among all, however few the dislikes are.
-        totals[_DISLIKED] += totals[_ALL]
-        for source in range(base, count):
-            for focus in range(_FOCUSES):
-                out.pulls[source, focus] /= max(totals[focus], 1)
-        if end > first:
-            last, situation = max(totals[_LAST], 1e-9), situations[query]
-            for place, size in enumerate(
-                (end - oldest, count - base, back * ordered, aimed, last_size, rows.live[query])
-            ):
-                situation[place] = np.log1p(size)
-            situation[-5], situation[-4] = (
-                np.log1p(totals[_SITTING]),
-                log_since(rows.now[query], rows.times[end - 1], _PAUSE_UNIT),
-            )
-            situation[-3], situation[-2], situation[-1] = popularity, of_last / last, repeats_of_last / last
+    count, stop, back, last_size, aimed, basket, recent, fading = 0, end, 0, 0, 0, 0, 1.0, 1.0
+    while stop > oldest:
+        start = stop - 1
+        while start > oldest and steps[start - 1] == steps[start]:
+            start -= 1
+        share, last_size = 1 / np.sqrt(stop - start), last_size or stop - start
+        by_step = only(_LAST) * np.float32(back == 0) + only(_PREVIOUS) * np.float32(back == 1)
+        by_step += only(_RECENT) * (recent * share) + only(_FADING) * (fading * share)
+        for row in range(start, stop):
+            item, judged, is_live = np.uint32(items[row]), np.uint32(row - oldest), end - row <= live
+            if not marks[item]:
+                out.items[count], out.barred[count], out.occasions[count, 0] = item, False, 0
+                store(out.pulls, count * LANES, 0)
+                store(out.own, count * LANES, 0)
+                marks[item] = count = count + 1
+            source, strength, slot = np.uint32(marks[item] - 1), strengths[judged], slots[judged]
+            out.barred[source] |= barred[row]
+            basket += is_live and in_order[row]
+            if strength < 0:
+                out.pulls[source, _DISLIKED] -= strength
+                continue
+            pull = only(_ALL) + only(_RARE) + only(_LOVED) * loved[judged]
+            if reader.ordered or is_live:
+                gap = 0.0 if is_live else times[end - 1] - times[row]
+                sitting = fading * _SITTING_SECONDS / (_SITTING_SECONDS + gap) if gap >= 0 else 0.0
+                pull += by_step + only(_SITTING) * sitting
+            add(out.pulls, source * LANES, pull * strength)
+            aimed += slot == 0
+            if not barred[row]:
+                own, taken, time = out.own[source], out.occasions[source], times[row]
+                own[_STEPS_FIRST], own[_HOURS_FIRST] = back * reader.ordered, _since(now, times[start]) / 3600
+                if not own[_ANY]:
+                    own[_STEPS_LAST], own[_HOURS_LAST] = own[_STEPS_FIRST], own[_HOURS_FIRST]
+                own[_ANY], own[_IS_OWN] = own[_ANY] + 1, np.e - 1
+                if slot <= EVENT_SLOTS:
+                    own[slot] += 1
+                if slot == 0 and time == time and (not taken[0] or taken[1] - time > OCCASION_SECONDS):
+                    taken[0], taken[1], taken[2] = taken[0] + 1, time, taken[2] if taken[0] else time
+        stop, back = start, back + 1
+        recent, fading = max(recent * _RECENT_KEEPS, _FAINTEST), max(fading * _FADING_KEEPS, _FAINTEST)
+    for row in range(first, oldest):
+        if barred[row] and marks[items[row]] > 0:
+            out.barred[marks[items[row]] - 1] = True
+        elif barred[row]:
+            marks[items[row]] = -1
+
+    totals, popularity, repeats, usual = filled(0), filled(0), filled(0), 0.0
+    for place in range(count):
+        pulls, trait = load(out.pulls, place * LANES), reader.traits[out.items[place]]
+        # Taking an item again says less and less about a taste for others.
+        pulls = either(only(_ALL) + only(_RARE) + only(_LOVED), min(pulls, sqrt(pulls)), pulls)
+        pulls = either(only(_RARE), pulls * trait[3], pulls)
+        store(out.pulls, place * LANES, pulls)
+        totals, usual = totals + pulls, usual + trait[0]
+        popularity, repeats = popularity + pulls * trait[0], repeats + pulls * trait[1]
+        if not out.barred[place]:
+            _finish_own(out.own[place], out.occasions[place], trait[2], now)
+    # A dislike weighs as one row among all, however few the dislikes are.
+    shares = 1 / max(totals + only(_DISLIKED) * totals[_ALL], 1)
+    for place in range(count):
+        pulls = load(out.pulls, place * LANES) * shares
+        store(out.pulls, place * LANES, pulls)
+        out.merits[place] = total(either(only(_DISLIKED), pulls * _LASTING, pulls))
+
+    pause, age = _since(now, times[end - 1]) if count else 0.0, age_at(reader.quantiles, clock)
+    situation, last = out.situation, max(totals[_LAST], 1e-9)
+    for place, size in enumerate((end - oldest, count, back * reader.ordered, aimed, last_size, live)):
+        situation[place] = size
+    situation[6], situation[7] = totals[_SITTING], pause / _PAUSE_UNIT
+    store(situation, 0, log(1 + max(load(situation, 0), 0)))
+    situation[8], situation[9] = usual / max(count, 1), popularity[_LAST] / last
+    situation[10], situation[11] = repeats[_LAST] / last, np.arcsinh(AGE_GAIN * age)
+    return Moment(count, _lead(out, count, totals * shares), basket, pause, age)
+
+
+@bare_kernel
+def _finish_own(own: Floats, occasions: Floats, usual_cycle: float, now: float) -> None:
+    steps, cycles, is_timed = own[_STEPS_FIRST], 0.0, occasions[0] > 0 and usual_cycle > 0
+    if is_timed:
+        span = occasions[2] - occasions[1] + _ITEM_CYCLE_WEIGHT * usual_cycle
+        own[_CYCLES] = cycles = _since(now, occasions[2]) / span * (occasions[0] - 1 + _ITEM_CYCLE_WEIGHT)
+    store(own, 0, log(1 + load(own, 0)))
+    if is_timed:
+        # 0 straight after a purchase, 1 when a whole cycle has passed, and less again as the habit lapses.
+        own[_DUE], own[_REGULAR] = cycles**2 if cycles < 1 else 1 / np.sqrt(cycles), own[0] / (steps + 2)
+
+
+@bare_kernel
+def _lead(out: Sources, count: int, totals: Floats) -> int:
+    leaders, theirs = largest(out.merits[:count], out.items, len(out.leaders), out.places), filled(0)
+    for leader in range(leaders):
+        theirs += load(out.pulls, out.places[leader] * LANES)
+    scales = totals / max(theirs, _FAINTEST) if leaders < count else filled(1)
+    for leader in range(leaders):
+        out.leaders[leader] = out.items[out.places[leader]]
+        store(out.leading_pulls, leader * LANES, load(out.pulls, out.places[leader] * LANES) * scales)
+    return leaders
+
+
+@bare_kernel
+def unmark(asked: Asked, query: int, marks: Ints) -> None:
+    starts, items = asked[0][0], asked[0][1]
+    for row in range(starts[query], starts[query + 1]):
+        marks[np.uint32(items[row])] = 0

@@ -8,7 +8,8 @@ from graphrec.compute.sparse import Matrix, matrix, scaled
 from graphrec.data.arrays import Floats, Ints, Mask, owners, ranks_within, spans, taken
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
-from graphrec.models.ranker.history import LONGEST, Judged
+from graphrec.models.ranker.history import LONGEST
+from graphrec.models.ranker.worths import Judged
 
 _BY_DATE, _LEAST_BY_DATE, _ENOUGH_BY_DATE = 0.1, 0.02, 50_000
 """The share of the rows that each fold hides by date. It is less where that gives more rows than are needed."""

@@ -6,7 +6,7 @@ from graphrec.data.arrays import Floats, Ints
 from graphrec.models.ranker import training
 from graphrec.models.ranker.inputs import Inputs
 from graphrec.models.ranker.scorer import Scorer, direct_numbers
-from graphrec.models.ranker.training import Examples
+from graphrec.models.ranker.examples import Examples
 from graphrec.routes.popularity import UNTAKEN
 
 STAND_INS = 0.15
@@ -42,18 +42,19 @@ class Lessons:
 
     def _content_weights(self, inputs: Inputs) -> dict[str, float]:
         """They give a likelihood ratio: an untaken item gains only as far as it suits the history better than most."""
-        free, examples = (
-            [each._replace(is_fixed=False) for each in inputs.columns[inputs.untaken]],
-            _stacked(self._by_content),
-        )
+        free = [inputs.columns[k]._replace(is_fixed=False) for k in inputs.untaken]
+        examples = _stacked(self._by_content)
         if not (numbers := training.train(examples, free, len(free), len(self._people), linear=True)):
             return {}
-        weights = Scorer.of(numbers, free).direct
+        weights = Scorer.of(numbers, free, examples.tables.shape[-1]).direct
         usual = training.mean_odds(examples, weights, STAND_INS * len(inputs.traits))
-        return {each.name: weight for each, weight in zip(free, weights.tolist(), strict=True)} | {
+        return {each.name: weight for each, weight in zip(free, weights.tolist(), strict=False)} | {
             UNTAKEN: -usual
         }
 
 
 def _stacked(parts: list[Examples]) -> Examples:
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    """The list is emptied, since the tables are large."""
+    stacked = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    parts.clear()
+    return stacked

@@ -1,28 +1,30 @@
 """Learns the routes and the scorer, and answers from them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from graphrec.compute.blocks import map_blocks, one_blas_thread
+from graphrec.compute.kernels import kernel, typed
+from graphrec.compute.lanes import LANES
 from graphrec.data.arrays import Floats, Ints, Mask, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution, Query, Ranking
+from graphrec.data.query import LEADING, Contribution, Query, Ranking
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 from graphrec.models.contract import Ranker
-from graphrec.models.ranker import candidates, history, newcomers, training
-from graphrec.models.ranker.candidates import Candidates, Scratch
-from graphrec.models.ranker.explanation import contributions
-from graphrec.models.ranker.history import EventWorths, Sources
+from graphrec.models.ranker import engine, newcomers
+from graphrec.models.ranker.engine import Engine
+from graphrec.models.ranker.examples import Examples, gather
+from graphrec.models.ranker.explanation import Tracer, kinds_of, trace
+from graphrec.models.ranker.history import Asked, Reader, age_at
 from graphrec.models.ranker.holdout import Holdout, Moments
 from graphrec.models.ranker.inputs import Inputs
 from graphrec.models.ranker.lessons import STAND_INS, Lessons
 from graphrec.models.ranker.scorer import Scorer
+from graphrec.models.ranker.worths import EventWorths
 from graphrec.routes import ROUTES
 from graphrec.routes.content import Content
 from graphrec.routes.cooccurrence import companions
@@ -39,7 +41,14 @@ _FOLD_ROWS, _MOST_FOLDS = 400_000, 4
 """A graph with half as many rows or fewer is cut several times, to give enough moments."""
 _EDGES = 300_000
 """About this many edges of each kind are stored in a few seconds."""
+_LEADERS, _LEADERS_WITHOUT_ORDER = 32, 128
+"""Where histories have an order, their latest items say nearly all that the whole does."""
 _BLOCK = 256
+_ROOM = 256
+"""An idle engine has room for at least this many new candidates. A longer list gets one of its own."""
+
+
+_BOUNDS = ("candidates", 10, 1000), ("leaders", 0, 2000), ("neighbours", 0, 1000), ("dimensions", 0, 512)
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class RankerSettings:
 
     candidates: int = 128
     """New items scored for a list, unless it is longer than half of this."""
+    leaders: int = 0
+    """The items of a history that are followed along the routes, those that pull hardest; with 0, `_LEADERS`."""
     neighbours: int = 0
     """The edges of each kind that leave an item. With 0, a small catalogue gets 48 and a large one 24."""
     dimensions: int = 64
@@ -59,7 +70,7 @@ class RankerSettings:
     """Whether times, and the order of a user's history, count. The views of a session keep their order."""
 
     def __post_init__(self) -> None:
-        for name, least, most in (("candidates", 10, 1000), ("neighbours", 0, 1000), ("dimensions", 0, 512)):
+        for name, least, most in _BOUNDS:
             if not least <= getattr(self, name) <= most:
                 raise InputError(
                     f"{name} must be a whole number from {least} to {most}, not {getattr(self, name)}."
@@ -95,7 +106,7 @@ class DefaultRanker(Ranker):
         lessons, earlier = Lessons(), None
         for fold in reversed(range(folds)):
             rows = rows.shuffled(random, last=data.target.hit_by(rows))
-            holdout = Holdout(rows, worths.judge(rows), _clock(rows, settings), ordered)
+            holdout = Holdout(rows, worths.of(rows), _clock(rows, settings), ordered)
             hidden, moments = holdout.fold(fold, _MOMENTS // folds, len(content), random)
             earlier = _learn_routes(rows.where(~hidden), worths, content, settings, ordered, None)
             model, bars = cls(earlier, data, settings, content), data.target.bars(rows) & (not repeating)
@@ -121,79 +132,57 @@ class DefaultRanker(Ranker):
             trend(weights),
             weights.nodes["ranker_new"] > 0,
         )
-        self._scorer = Scorer.of(numbers, self._inputs.columns)
+        self._scorer, self._kinds = Scorer.of(numbers, self._inputs.columns, self._inputs.stride), kinds_of(self._inputs)
         self._inputs.favour(self._scorer.direct)
-        self._worths = EventWorths(
-            data.target, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"]
-        )
-        self._quantiles, (self._ordered, self._timed) = (
-            numbers["ranker_clock"],
-            map(bool, numbers["ranker_knows"]),
-        )
+        worths = EventWorths(data.target.aims, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"])
+        ordered, timed = map(bool, numbers["ranker_knows"])
+        self._reader = Reader(worths, ordered, timed, timed, numbers["ranker_clock"], self._inputs.traits)
         self._similar, self._companions = weights.edges["SIMILAR_TO"], companions(weights, content)
-        self._settings, self._idle, self._trust_in_filing = settings, list[Scratch](), content.trust_in_filing
+        self._settings, self._trust_in_filing = settings, content.trust_in_filing
+        self._leaders = settings.leaders or (_LEADERS if ordered else _LEADERS_WITHOUT_ORDER)
+        self._idle: list[tuple[Engine, Tracer]] = []
+        """Those that no thread is using. One that met an error may not be clean, and never comes back."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
 
-    @contextmanager
-    def _scratch(self) -> Iterator[Scratch]:
-        """One that no other thread is using. After an error it may not be all zeros, and is dropped."""
+    def _engine(self, wanted: int) -> Engine:
+        return Engine.of(self._reader, self._inputs, self._scorer, self._leaders, wanted)
+
+    def _borrowed(self) -> tuple[Engine, Tracer]:
         try:
-            scratch = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            scratch = Scratch.of(self._inputs.network)
-        yield scratch
-        self._idle.append(scratch)
+            tracer = Tracer.of(self._inputs, self._scorer, self._leaders)
+            return typed(self._engine(max(self._settings.candidates, _ROOM))), typed(tracer)
 
-    def _read(
-        self, query: Query, scratch: Scratch, clocks: Floats | None = None
-    ) -> tuple[Sources, Floats, Floats]:
-        """The sources, the situations, and how long before the build's latest row each list is wanted."""
-        latest = self._quantiles[-1]
-        if not self._settings.time:
-            query = replace(query, history=query.history.without_times())
-        query = replace(
-            query,
-            times=np.where(np.isnan(query.times), latest, query.times)
-            if self._timed
-            else query.times * np.nan,
-        )
-        clocks = query.times if self._timed else np.full(len(query), latest) if clocks is None else clocks
-        judged = self._worths.judge(query.history)
-        sources, situations = history.read(query, judged, self._ordered, self._inputs.traits, scratch.marks)
-        return sources, situations, _ages(clocks, self._quantiles).astype(np.float32)
+    def _asked(self, query: Query) -> Asked:
+        rows = query.history if self._settings.time else query.history.without_times()
+        return rows.columns, query.barred, query.times, query.live
 
-    def _find(self, sources: Sources, allowed: Mask, n: int, scratch: Scratch) -> Candidates:
-        return candidates.find(
-            self._inputs.network, sources, allowed, max(self._settings.candidates, 2 * n), scratch
-        )
-
-    def _examples(
-        self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None
-    ) -> list[training.Examples]:
+    def _examples(self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None) -> list[Examples]:
         """With `among`, the candidates are those items, found and described by their content alone."""
-        count = len(moments.stops)
-        return list(
-            map_blocks(_example_block, count, _BLOCK, self, rows, moments, bars, among, label="Examples")
-        )
+        shared = self, rows, moments, bars, among
+        return list(map_blocks(_example_block, len(moments.stops), 8 * _BLOCK, *shared, label="Examples"))
 
     def rank(self, query: Query, allowed: Mask, n: int) -> Ranking:
-        size = max(_BLOCK * self._settings.candidates // max(self._settings.candidates, 2 * n), 1)
-        blocks = map_blocks(_rank_block, len(query), size, self, query, allowed, n, label="Recommending")
-        return Ranking.stacked(list(blocks))
+        count, size = len(query.times), _BLOCK * _ROOM // max(_ROOM, 2 * n) or 1
+        if count <= size:
+            return _rank_block(0, count, self, query, allowed, n)
+        return Ranking.stacked(list(map_blocks(_rank_block, count, size, self, query, allowed, n, label="Recommending")))
 
     def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
-        allowed = np.zeros(len(self._inputs.traits), bool)
-        allowed[items] = True
-        with self._scratch() as scratch:
-            sources, situations, ages = self._read(query, scratch)
-            found = self._find(sources, allowed, len(items), scratch)
-            table = self._inputs.table(sources, found, situations, ages, scratch)
-            more = self._inputs.for_baskets(query.baskets, found, table)
-            explained = contributions(self._inputs, self._scorer, sources, found, table, more, scratch)
-        by_item = dict(zip(found.items.tolist(), explained, strict=True))
-        return [by_item.get(item, []) for item in items.tolist()]
+        tools, asked, shape = self._borrowed(), self._asked(query), (len(items), LEADING)
+        kinds, amounts, vias = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.int32)
+        for first in range(0, len(items), LANES):
+            some = slice(first, first + LANES)
+            trace(*tools, asked, items[some], kinds[some], amounts[some], vias[some])
+        self._idle.append(tools)
+        names, new = self._kinds, tuple.__new__
+        return [
+            [new(Contribution, (names[kind], amount, via)) for kind, amount, via in zip(*row, strict=False) if amount]
+            for row in zip(kinds.tolist(), amounts.tolist(), vias.tolist(), strict=True)
+        ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         """Its `SIMILAR_TO` edges and, below all of those, the other items that go with it."""
@@ -218,9 +207,12 @@ def _clock(rows: Interactions, settings: RankerSettings) -> Floats:
     return np.where(np.isnan(rows.times), np.nanmin(rows.times), rows.times)
 
 
+@kernel
 def _ages(clocks: Floats, quantiles: Floats) -> Floats:
-    """The share of the rows that are newer."""
-    return np.asarray(1 - np.interp(clocks, quantiles, np.linspace(0, 1, len(quantiles))))
+    ages = np.empty(len(clocks), np.float32)
+    for row in range(len(clocks)):
+        ages[row] = age_at(quantiles, clocks[row])
+    return ages
 
 
 def _learn_routes(
@@ -231,9 +223,9 @@ def _learn_routes(
     ordered: bool,
     earlier: Weights | None,
 ) -> Weights:
-    seen, judged = np.bincount(rows.items, minlength=len(content)), worths.judge(rows)
+    seen, judged = np.bincount(rows.items, minlength=len(content)), worths.of(rows)
     rows = rows.where(judged.strengths > 0).shuffled(np.random.default_rng(0))
-    strengths, loved, slots = worths.judge(rows)
+    strengths, loved, slots = worths.of(rows)
     clock = _clock(rows, settings)
     quantiles = np.quantile(clock if len(clock) else [0], np.linspace(0, 1, 1001))
     past = Past(content, rows, strengths, loved, slots == 0, _ages(clock, quantiles), seen, ordered, earlier)
@@ -254,22 +246,22 @@ def _example_block(
     moments: Moments,
     bars: Mask,
     among: Mask | None,
-) -> training.Examples:
-    query, network = moments.query(rows, slice(start, stop), bars), model._inputs.network
+) -> Examples:
+    inputs, wanted = model._inputs, model._settings.candidates
+    own, columns = model._engine(wanted), range(len(inputs.columns))
+    own, allowed = own._replace(reader=own.reader._replace(clocked=True)), np.ones(len(own.marks), bool)
     if among is not None:
-        network = network._replace(promises=0 * network.promises)
-    allowed = np.ones(len(network.popular), bool) if among is None else among
-    with model._scratch() as scratch:
-        sources, situations, ages = model._read(query, scratch, query.times)
-        found = candidates.find(network, sources, allowed, model._settings.candidates, scratch)
-        found, examples = training.sampled(found, moments.truth[start:stop], np.random.default_rng(start))
-        table = model._inputs.table(sources, found, situations, ages, scratch, among)
-    return training.with_tables(examples, table if among is None else table[:, model._inputs.untaken])
+        network = own.network._replace(outlooks=0 * own.network.outlooks)
+        own = own._replace(network=network, layout=own.layout._replace(is_untaken=among))
+        allowed, columns = among, inputs.untaken
+    asked = model._asked(moments.query(rows, slice(start, stop), bars))
+    return gather(own, asked, moments.truth[start:stop], allowed, wanted, columns, start)
 
 
 def _rank_block(start: int, stop: int, model: DefaultRanker, query: Query, allowed: Mask, n: int) -> Ranking:
-    with model._scratch() as scratch:
-        sources, situations, ages = model._read(query := query.between(start, stop), scratch)
-        found = model._find(sources, allowed, n, scratch)
-        table = model._inputs.table(sources, found, situations, ages, scratch)
-        return model._scorer.rank(found, table, n, model._inputs.for_baskets(query.baskets, found, table))
+    tools, wanted = model._borrowed(), max(model._settings.candidates, 2 * n)
+    ranking = Ranking(np.empty((stop - start, n), np.int32), np.empty((stop - start, n), np.float32))
+    own = tools[0] if 2 * n <= _ROOM else model._engine(wanted)
+    engine.rank(own, model._asked(query.between(start, stop)), allowed, wanted, *ranking)
+    model._idle.append(tools)
+    return ranking

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.compute.kernels import offer, summing_kernel
-from graphrec.data.arrays import Floats, Ints
-from graphrec.data.query import Ranking
-from graphrec.models.ranker.candidates import Candidates
+from graphrec.compute.dense import add_product
+from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.lanes import LANES, either, filled, load, padded, store, total
+from graphrec.data.arrays import Floats, Places
 from graphrec.models.ranker.inputs import Input
 
-FIRST, SECOND = 64, 32
-"""The rectified units in each of the two layers."""
-_INPUT = "ranker_input: "
-_UNBOUNDED = 1e30
+FIRST, SECOND = 32, 16
+"""The rectified units in each of the two layers that a build trains. Both are whole lanes."""
+UNBOUNDED = 1e30
 """Stands for infinity, which JSON cannot hold."""
+_INPUT = "ranker_input: "
 
 
 def direct_numbers(weights: Mapping[str, float]) -> dict[str, Floats]:
@@ -24,7 +24,7 @@ def direct_numbers(weights: Mapping[str, float]) -> dict[str, Floats]:
 
 
 def _direct_row(weight: float) -> Floats:
-    return np.array([-_UNBOUNDED, _UNBOUNDED, 0, weight, *[0] * FIRST], np.float32)
+    return np.array([-UNBOUNDED, UNBOUNDED, 0, weight], np.float32)
 
 
 class Scorer(NamedTuple):
@@ -35,101 +35,124 @@ class Scorer(NamedTuple):
     typical: Floats
     """Each input's mean among the candidates of training."""
     direct: Floats
+    used: Places
+    """The inputs that the first layer reads."""
     first: Floats
-    """Inputs by units."""
+    """Those by units."""
     first_biases: Floats
     second: Floats
     second_biases: Floats
     output: Floats
 
     @classmethod
-    def of(cls, numbers: Mapping[str, Floats], inputs: Sequence[Input]) -> "Scorer":
+    def of(cls, numbers: Mapping[str, Floats], inputs: Sequence[Input], stride: int) -> "Scorer":
         """An input that training did not see, such as links that were loaded later, has its usual weight alone."""
-        rows = np.array(
-            [numbers.get(_INPUT + each.name, _direct_row(each.usual)) for each in inputs], np.float32
+        first, second = numbers["ranker_second"].shape if "ranker_second" in numbers else (LANES, LANES)
+        rows = padded(len(inputs), 4 + first)
+        for row, each in zip(rows, inputs, strict=True):
+            own = numbers.get(_INPUT + each.name, _direct_row(each.usual))
+            row[: len(own)] = own
+        used = np.flatnonzero(rows[:, 4:].any(axis=1)).astype(np.uint32)
+        shapes = (first,), (first, second), (second,), (second,)
+        return cls(
+            *(padded(stride, holding=column) for column in rows.T[:4]),
+            used,  # type: ignore[misc]
+            padded(len(used), first, holding=rows[used, 4 : 4 + first]),
+            *(
+                padded(*shape, holding=numbers.get(f"ranker_{name}"))
+                for name, shape in zip(cls._fields[-4:], shapes, strict=True)
+            ),
         )
-        shapes = {
-            "first_biases": (FIRST,),
-            "second": (FIRST, SECOND),
-            "second_biases": (SECOND,),
-            "output": (SECOND,),
-        }
-        rest = (numbers.get(f"ranker_{name}", np.zeros(shape)) for name, shape in shapes.items())
-        return cls(*(np.ascontiguousarray(part, np.float32) for part in (*rows.T[:4], rows[:, 4:], *rest)))
 
     def numbers(self, names: Sequence[str]) -> dict[str, Floats]:
-        """The inverse of `of`."""
-        rows = np.column_stack(self[:5])
-        layers = {f"ranker_{name}": getattr(self, name) for name in self._fields[5:]}
-        return {_INPUT + name: row for name, row in zip(names, rows, strict=True)} | layers
-
-    def rank(self, candidates: Candidates, table: Floats, n: int, added: Floats) -> Ranking:
-        """Each candidate's score starts from its number in `added`."""
-        ranking = Ranking.empty(len(candidates.starts) - 1, n)
-        if n:
-            _rank(self, candidates.starts, candidates.items, table, added, *ranking)
-        return ranking
-
-    def shares(self, table: Floats, rest: Floats) -> Floats:
-        """Each input's part in how far each score lies above that of `rest`, by DeepLIFT (Shrikumar et al., 2017)."""
-        both = np.stack((table, rest)).clip(self.lows, self.highs)
-        first = both @ self.first + self.first_biases
-        second = np.maximum(first, 0) @ self.second + self.second_biases
-        slopes = (_slopes(second) * self.output) @ self.second.T * _slopes(first)
-        return np.asarray((both[0] - both[1]) * (self.direct + slopes @ self.first.T))
+        """The inverse of `of`, for the inputs that are used."""
+        rows = np.column_stack((*(each[self.used] for each in self[:4]), self.first))
+        layers = {f"ranker_{name}": getattr(self, name) for name in self._fields[-4:]}
+        return {_INPUT + names[k]: row for k, row in zip(self.used.tolist(), rows, strict=True)} | layers
 
 
-def _slopes(levels: Floats) -> Floats:
-    """How much of each unit's change, from the second set of levels to the first, passes its rectifier."""
-    change, passed = levels[0] - levels[1], np.maximum(levels, 0)
-    return np.asarray((passed[0] - passed[1]) / np.where(change == 0, 1, change))
+class Levels(NamedTuple):
+    """Room for each row's units, before and after their rectifiers."""
+
+    first: Floats
+    first_passed: Floats
+    second: Floats
+    second_passed: Floats
+    counting: Places
+
+    @classmethod
+    def of(cls, scorer: Scorer, rows: int) -> "Levels":
+        first, second = scorer.second.shape
+        counting = np.arange(max(rows, first, second), dtype=np.uint32)
+        return cls(*(padded(rows, width) for width in (first, first, second, second)), counting)  # type: ignore[call-arg]
 
 
-@summing_kernel
-def _rank(
-    scorer: Scorer, starts: Ints, items: Ints, table: Floats, added: Floats, picks: Ints, scores: Floats
+@bare_kernel
+def _layer(
+    inputs: Floats, rows: Places, used: Places, weights: Floats, biases: Floats, levels: Floats, passed: Floats
 ) -> None:
-    # BLAS would round one candidate's score differently alone and in a batch.
-    first, second = np.empty(FIRST, np.float32), np.empty(SECOND, np.float32)
-    values, places = (
-        np.empty(table.shape[1] + FIRST + 4, np.float32),
-        np.zeros(table.shape[1] + FIRST + 4, np.uint32),
-    )
+    for at in range(0, len(biases), LANES):
+        for row in range(len(rows)):
+            store(levels, row * len(biases) + at, load(biases, at))
+    add_product(inputs, rows, used, weights, levels, 0)
+    for at in range(0, len(rows) * len(biases), LANES):
+        store(passed, at, max(load(levels, at), 0))
 
-    def layer(weights: Floats, biases: Floats, count: int, levels: Floats) -> None:
-        """Most inputs are zero, so only the others are listed. They go four at a time, to spare stores."""
-        values[count : count + 4], places[count : count + 4] = 0, 0
-        for unit in range(len(levels)):
-            levels[unit] = biases[unit]
-        for at in range(0, count, 4):
-            a, b, c, d = (
-                weights[places[at]],
-                weights[places[at + 1]],
-                weights[places[at + 2]],
-                weights[places[at + 3]],
-            )
-            p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]
-            for unit in range(len(levels)):
-                levels[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
 
-    for query in range(len(picks)):
-        for row in range(starts[query], starts[query + 1]):
-            score, count = added[row], 0
-            for column in range(table.shape[1]):
-                values[count] = value = min(
-                    max(table[row, column], scorer.lows[column]), scorer.highs[column]
-                )
-                places[count], count, score = (
-                    column,
-                    count + (value != 0),
-                    score + value * scorer.direct[column],
-                )
-            layer(scorer.first, scorer.first_biases, count, first)
-            count = 0
-            for unit in range(FIRST):
-                values[count], places[count], count = first[unit], unit, count + (first[unit] > 0)
-            layer(scorer.second, scorer.second_biases, count, second)
-            for unit in range(SECOND):
-                score += max(second[unit], np.float32(0)) * scorer.output[unit]
-            if score >= scores[query, -1]:
-                offer(picks[query], scores[query], np.int32(items[row]), score)
+@bare_kernel
+def score(scorer: Scorer, table: Floats, size: int, levels: Levels, scores: Floats) -> None:
+    """Add the score of each of the first rows, which are held to their range in place."""
+    first, passed, second, out, counting = levels
+    stride, rows, units = table.shape[1], counting[:size], len(scorer.output)
+    for row in range(size):
+        sums = filled(0)
+        for at in range(0, stride, LANES):
+            held = min(max(load(table, row * stride + at), load(scorer.lows, at)), load(scorer.highs, at))
+            store(table, row * stride + at, held)
+            sums += held * load(scorer.direct, at)
+        scores[row] += total(sums)
+    _layer(table, rows, scorer.used, scorer.first, scorer.first_biases, first, passed)
+    _layer(passed, rows, counting[: len(scorer.second)], scorer.second, scorer.second_biases, second, out)
+    for row in range(size):
+        sums = filled(0)
+        for at in range(0, units, LANES):
+            sums += load(out, row * units + at) * load(scorer.output, at)
+        scores[row] += total(sums)
+
+
+class Backwards(NamedTuple):
+    """The two layers, transposed. The first has a column for every input."""
+
+    first: Floats
+    second: Floats
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> "Backwards":
+        first = padded(len(scorer.first_biases), len(scorer.direct))
+        first[:, scorer.used] = scorer.first.T
+        return cls(first, padded(*scorer.second.T.shape, holding=scorer.second.T))
+
+
+@bare_kernel
+def share(scorer: Scorer, back: Backwards, table: Floats, size: int, levels: Levels, shares: Floats) -> None:
+    """Each input's part in how far row k scores above row `size` + k, by DeepLIFT (Shrikumar et al., 2017)."""
+    first, by_first, second, by_second, counting = levels
+    score(scorer, table, 2 * size, levels, shares[0])
+
+    def slopes(own: Floats, at: int) -> Floats:
+        """How much of each unit's change passes its rectifier."""
+        a, b = load(own, at), load(own, at + size * own.shape[1])
+        return (max(a, 0) - max(b, 0)) / either((a - b) * (a - b), a - b, 1)  # type: ignore[no-any-return]
+
+    for at in range(0, size * second.shape[1], LANES):
+        store(by_second, at, slopes(second, at) * load(scorer.output, at % second.shape[1]))
+    for at in range(0, size * first.shape[1], LANES):
+        store(by_first, at, 0)
+    add_product(by_second, counting[:size], counting[: second.shape[1]], back.second, by_first, 0)
+    for at in range(0, size * first.shape[1], LANES):
+        store(by_first, at, load(by_first, at) * slopes(first, at))
+    for at in range(0, size * table.shape[1], LANES):
+        store(shares, at, load(scorer.direct, at % table.shape[1]))
+    add_product(by_first, counting[:size], counting[: first.shape[1]], back.first, shares, 0)
+    for at in range(0, size * table.shape[1], LANES):
+        store(shares, at, load(shares, at) * (load(table, at) - load(table, at + size * table.shape[1])))

@@ -15,7 +15,7 @@ from graphrec.compute.sparse import Matrix
 from graphrec.data.arrays import Edges, Floats, Ints, ranks_within
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution, Query
+from graphrec.data.query import Contribution, Query, leading
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 from graphrec.models.scoring import SparseRanker, counts
@@ -131,7 +131,7 @@ class TwoLayer(SparseRanker):
                 for via, share in zip(seen.indices, shares, strict=True)
                 if share
             ]
-            return [term for term in (*found, Contribution("sessions", collaborative)) if term.amount]
+            return leading([*found, Contribution("sessions", collaborative)])
 
         return list(map(terms, items.tolist(), content, votes))
 
