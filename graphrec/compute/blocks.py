@@ -1,16 +1,23 @@
 """Runs a pure function over blocks of rows, on this machine's threads or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice, pairwise
 from typing import Any
 
+import numpy as np
+
 from graphrec.compute.progress import track
+from graphrec.data.arrays import Ints
 from graphrec.errors import GraphrecError, InputError
 
+ENTRIES_PER_PART = 3_000_000
+"""A few tens of megabytes to send, and long enough to work on that its scratch arrays cost little."""
 _PATIENCE_SECONDS = 10
 """For a scheduler to answer, and for its first worker to join."""
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
@@ -49,14 +56,56 @@ def map_blocks[T](
     elif client := _cluster.get():
         yield from track(_on_cluster(client, function, bounds, shared), label, len(bounds))
     else:
-        with one_blas_thread():
-            pool = ThreadPoolExecutor(threads())
-            try:
-                yield from track(
-                    pool.map(lambda block: function(*block, *shared), bounds), label, len(bounds)
-                )
-            finally:
-                pool.shutdown(cancel_futures=True)
+        yield from track(_on_threads(lambda block: function(*block, *shared), bounds), label, len(bounds))
+
+
+def map_parts[T](
+    function: Callable[..., T],
+    costs: Ints,
+    part: Callable[[slice], tuple[Any, ...]],
+    narrowed: Callable[..., tuple[Any, ...]],
+    label: str = "",
+) -> Iterator[T]:
+    """Yield `function(*part(rows))` for runs of rows, in order. `costs` counts the entries that each row reads.
+
+    A worker is sent only `narrowed(*part(rows))`, which gives the same result without what those rows do not read.
+    """
+    cuts = np.flatnonzero(np.diff(np.cumsum(costs + 1) // ENTRIES_PER_PART)) + 1
+    runs = [slice(*run) for run in pairwise([0, *cuts.tolist(), len(costs)])]
+    if len(runs) == 1:
+        yield function(*part(runs[0]))
+    elif client := _cluster.get():
+        sent = (client.submit(function, *narrowed(*part(rows)), pure=False) for rows in runs)
+        yield from track(_in_turn(sent, workers()), label, len(runs))
+    else:
+        yield from track(_on_threads(lambda rows: function(*part(rows)), runs), label, len(runs))
+
+
+def _on_threads[T](function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]:
+    with one_blas_thread():
+        pool = ThreadPoolExecutor(threads())
+        try:
+            yield from _in_turn((pool.submit(function, block) for block in blocks), 2 * threads())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _in_turn(futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+    """Their results. Only a few are asked for ahead, so that neither inputs nor results pile up."""
+    waiting = deque(islice(futures, ahead))
+    while waiting:
+        waiting.extend(islice(futures, 1))
+        yield waiting.popleft().result()
+
+
+@contextmanager
+def here() -> Iterator[None]:
+    """Keep blocks on this machine, where all that a worker would need is too much to send."""
+    token = _cluster.set(None)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
 
 
 def one_blas_thread() -> Any:

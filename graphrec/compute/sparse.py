@@ -16,8 +16,6 @@ from graphrec.data.query import Ranking
 type Matrix = Any
 """A `csr_array` of float32."""
 
-_ROWS_PER_BLOCK = 1024
-
 
 class Rows(NamedTuple):
     """A matrix as kernels take it. Unsigned indexes spare numba its check for negative ones."""
@@ -111,38 +109,6 @@ def strongest(matrix: Matrix, k: int) -> Matrix:
     return where(matrix, keep)
 
 
-def strongest_products(
-    left: Matrix, right: Matrix, k: int, without: Ints | None = None, label: str = ""
-) -> Matrix:
-    """`strongest(left @ right, k)` without holding the product. `without` is a column to leave out of each row."""
-    height, width = left.shape[0], right.shape[1]
-    skipped = np.full(height, -1, np.int32) if without is None else without.astype(np.int32)
-    shared = Rows.of(left), Rows.of(right), width, skipped, k
-    blocks = map_blocks(_product_block, height, _ROWS_PER_BLOCK, *shared, label=label)
-    rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-    return matrix(rows, columns, values, (height, width))
-
-
-def _product_block(
-    start: int, stop: int, left: Rows, right: Rows, width: int, skipped: Ints, k: int
-) -> tuple[Ints, Ints, Floats]:
-    best = Ranking.empty(stop - start, min(k, width))
-    _multiply(left._replace(starts=left.starts[start : stop + 1]), right, width, skipped[start:stop], *best)
-    rows, places = np.nonzero(best.scores > 0)
-    return rows + start, best.picks[rows, places], best.scores[rows, places]
-
-
-def singular_vectors(matrix: Matrix, count: int, rounds: int) -> tuple[Floats, Floats]:
-    """Up to `count` leading right singular vectors, and their singular values (Halko et al., 2011)."""
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + 16), np.float32)
-    for _ in range(rounds):
-        image = (matrix.T @ (matrix @ basis)).astype(np.float64)
-        squares, axes = np.linalg.eigh(image.T @ image)
-        kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]
-        basis = (image @ (axes[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
-    return basis[:, :count], squares[kept][:count] ** 0.25
-
-
 @kernel
 def _select(rows: Rows, picks: Ints, scores: Floats) -> None:
     for row in range(len(picks)):
@@ -159,32 +125,6 @@ def _mark_largest(rows: Rows, k: int, keep: Mask) -> None:
         first, end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
         for place in places[: largest(rows.values[first:end], rows.columns[first:end], k, places)]:
             keep[first + place] = True
-
-
-@kernel
-def _multiply(left: Rows, right: Rows, width: int, skipped: Ints, picks: Ints, scores: Floats) -> None:
-    sums, touched, values = (
-        np.zeros(width, np.float32),
-        np.empty(width + 1, np.uint32),
-        np.empty(width, np.float32),
-    )
-    places = np.empty(picks.shape[1], np.uint32)
-    for row in range(len(picks)):
-        count = 0
-        for entry in range(left.starts[row], left.starts[row + 1]):
-            middle, factor = left.columns[entry], left.values[entry]
-            for step in range(right.starts[middle], right.starts[middle + 1]):
-                touched[count] = column = right.columns[step]
-                count += sums[column] == 0
-                # The floor keeps a product of zero from counting its column twice.
-                sums[column] += max(factor * right.values[step], np.float32(1e-30))
-        for place in range(count):
-            values[place] = (
-                sums[touched[place]] * (touched[place] != skipped[row]) * (sums[touched[place]] > 1e-20)
-            )
-            sums[touched[place]] = 0
-        for rank, place in enumerate(places[: largest(values[:count], touched, len(places), places)]):
-            picks[row, rank], scores[row, rank] = touched[place], values[place]
 
 
 @kernel

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Interactions:
 
     def of(self, people: Ints) -> "Interactions":
         """Only these people, in this order. Person -1 has no rows."""
-        if len(people) and people[0] >= 0 and (len(people) == 1 or (np.diff(people) == 1).all()):
+        if len(people) and people[0] >= 0 and (np.diff(people) == 1).all():
             return self.between(int(people[0]), int(people[-1]) + 1)
         return self.rows(*spans(self.starts, people))
 
@@ -128,28 +129,23 @@ class Interactions:
         self, given: list[tuple[int, float]], viewed: list[int], basket: list[int], time: float
     ) -> "Interactions":
         """One person's rows, then these items with their ratings or NaN, a new session's views, and a new order."""
-        step, session = (self.steps.max() + 1, max(self.sessions.max(), 0)) if len(self.items) else (1, 0)
+        step, session = (int(self.steps.max()) + 1, int(self.sessions.max(initial=0))) if len(self.items) else (1, 0)
         chosen, views, lines, count = len(given), len(viewed), len(basket), len(given) + len(viewed) + len(basket)
-        whole_numbers = np.array(
-            [
-                [item for item, _ in given] + viewed + basket,
-                [_CHOOSE if rating != rating else _RATE for _, rating in given] + [_VIEW] * views + [_BUY] * lines,
-                [*range(step, step + count - lines)] + [step + count - lines] * lines,
-                [-1] * chosen + [session + 1] * views + [session + 2] * lines,
-                [-1] * count,
-            ],
-            np.int32,
-        )
+        last = step + count - lines
+        items, ratings, events = [*viewed, *basket], [np.nan] * (views + lines), [_VIEW] * views + [_BUY] * lines
+        if given:
+            items[:0], ratings[:0] = zip(*given, strict=True)
+            events[:0] = (_RATE if rating == rating else _CHOOSE for _, rating in given)
         later = Interactions(
-            np.array([0, count], np.int64),
-            whole_numbers[0],
-            np.array([rating for _, rating in given] + [np.nan] * (views + lines), np.float32),
-            np.array([time] * count, np.float64),
-            whole_numbers[1],
-            whole_numbers[2],
-            whole_numbers[3],
-            np.array([False] * (count - lines) + [True] * lines, bool),
-            whole_numbers[4],
+            np.array((0, count), np.int64),
+            np.fromiter(items, np.int32, count),
+            np.fromiter(ratings, np.float32, count),
+            np.fromiter(repeat(time), np.float64, count),
+            np.fromiter(events, np.int32, count),
+            np.fromiter([*range(step, last), *[last] * lines], np.int32, count),
+            np.fromiter([-1] * chosen + [session + 1] * views + [session + 2] * lines, np.int32, count),
+            np.fromiter([False] * (count - lines) + [True] * lines, bool, count),
+            np.fromiter(repeat(-1), np.int32, count),
         )
         return self.followed_by(later) if len(self.items) else later
 

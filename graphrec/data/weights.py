@@ -1,8 +1,17 @@
 """What a model hands to the store, and is made again from."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from graphrec.data.arrays import Edges, Floats
+from graphrec.data.arrays import Edges, Floats, Ints
+
+
+class Few(NamedTuple):
+    """Vectors that only some items have, so that a long tail takes no room."""
+
+    places: Ints
+    """Those items, in order."""
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -10,7 +19,7 @@ class Weights:
     """All that a model learned. The graph stores it, and a model answers from it and the facts alone.
 
     Indexes shift when nodes are loaded or forgotten after a build. The store then moves rows and edge ends
-    to the current indexes, and a node that the build did not know gets NaN. So no value here is an index.
+    to the current indexes, and a node that the build did not know gets NaN. So no number here is an index.
     """
 
     numbers: dict[str, Floats] = field(default_factory=dict)
@@ -28,6 +37,9 @@ class Weights:
     session_edges: Edges | None = None
     """`SIMILAR_TO` edges among sessions. They are written for inspection and not read back."""
 
+    vectors: dict[str, Few] = field(default_factory=dict)
+    """Properties like those of `nodes`. They are read back here if the model names them among its `few`."""
+
     def __or__(self, other: "Weights") -> "Weights":
         return Weights(
             self.numbers | other.numbers,
@@ -35,4 +47,5 @@ class Weights:
             self.features | other.features,
             self.edges | other.edges,
             self.session_edges or other.session_edges,
+            self.vectors | other.vectors,
         )

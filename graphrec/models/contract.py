@@ -32,6 +32,8 @@ class Model(ABC):
     """What the names of its numbers and node properties start with."""
     edge_types: ClassVar[tuple[str, ...]] = ()
     """The built edges that it reads."""
+    few: ClassVar[tuple[str, ...]] = ()
+    """The node properties that it keeps in `Weights.vectors`."""
 
     @classmethod
     def fit(cls, data: Dataset, settings: Any) -> Weights:

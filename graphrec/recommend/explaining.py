@@ -1,7 +1,7 @@
 """Works out one list's reasons when they are read, which may be after the graph is closed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,10 +30,7 @@ class Explainer:
     who: str
     support: Support | None = None
     """Set before any reason is read."""
-
-    @cached_property
-    def _terms(self) -> dict[int, list[Contribution]]:
-        return {}
+    _terms: dict[int, list[Contribution]] = field(default_factory=dict)
 
     def terms(self, item: int) -> list[Contribution]:
         if item not in self._terms:

@@ -5,7 +5,7 @@ A sentence with a number states a count. One without says what the catalogue hol
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import cast
 
@@ -30,10 +30,9 @@ _SLIGHT_WORDS = frozenset(
 )
 _TITLES_KEPT = 50_000
 _RATE, _VIEW, _UNITS = int(Event.RATE), int(Event.VIEW), tuple(Unit)
-_IN_ORDERS = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
 _DATES = -6e10, 2.5e11
 """The seconds that `datetime` can hold."""
-_BY_CONTENT = ("text", "structure", "similar", "content", "category", "link")
+_BY_CONTENT = {"text", "structure", "similar", "content", "category", "link"}
 _OF_RATINGS = {
     "average": "the average rating",
     "own mean": "your average rating",
@@ -42,10 +41,6 @@ _OF_RATINGS = {
     "item": "how others rated it",
     "attributes": "its categories and attributes",
 }
-
-
-type _Counter = tuple[str, Callable[[int], int], str]
-"""A sentence about one item of the history: its start, what gives its number for a result, and its end."""
 
 
 class Wording:
@@ -65,7 +60,7 @@ class Wording:
         self._catalogue, self._target, self._query, self._untold = catalogue, target, query, untold
         self._history, self._since, self._who = None if query is None else query.history, since, who
         self._support = cast(Support, support)
-        self._counters: dict[tuple[int, str], list[_Counter]] = {}
+        self._sentences: dict[tuple[int, Unit, bool, int, int], tuple[str, str]] = {}
 
     @cached_property
     def _basket(self) -> set[int]:
@@ -82,10 +77,11 @@ class Wording:
             return {}
         told = self._target.likings(rows) > 0
         if self._untold is not None:
-            told &= ~self._untold[rows.items]
-        order = (self._target.hit_by(rows) + 2 * (rows.events == _RATE)).argsort(kind="stable")
-        order = order[told[order]]
-        return dict(zip(rows.items[order].tolist(), order.tolist(), strict=True))
+            told &= ~self._untold.take(rows.items)
+        own = told.nonzero()[0]
+        if len(set(rows.events.tolist())) > 1:
+            own = own[(self._target.hit_by(rows) + 2 * (rows.events == _RATE))[own].argsort(kind="stable")]
+        return dict(zip(rows.items.take(own).tolist(), own.tolist(), strict=True))
 
     def _title(self, entry: int) -> str | None:
         """A page's path is public. Any other id is the shop's own, and is not for its customers."""
@@ -95,7 +91,7 @@ class Wording:
         )
 
     def _event(self, entry: int) -> int:
-        return self._target.main if self._history is None else int(self._history.events[self._own[entry]])
+        return self._target.main if self._history is None else self._history.events.item(self._own[entry])
 
     def _you(self, row: int, what: str) -> str:
         assert self._history is not None
@@ -122,13 +118,15 @@ class Wording:
         """A guess is given only where nothing can be stated."""
         stated, largest, own, basket = [], None, self._own, self._basket
         for term in terms:
-            if term.via in own:
-                term = term._replace(kind="basket") if term.via in basket else term
-                if term.amount < _SLIGHT * (largest := largest or term).amount:
+            kind, amount, via = term
+            if via in own:
+                if via in basket:
+                    term = term._replace(kind=(kind := "basket"))
+                if amount < _SLIGHT * (largest := largest or term).amount:
                     break
-                if term.via == item:
+                if via == item:
                     reason: Reason | None = self._again(item, term._replace(kind="repeat"))
-                elif term.kind in _BY_CONTENT:
+                elif kind in _BY_CONTENT:
                     reason = self._by_content(item, term) or self._counted(item, term)
                 else:
                     reason = self._counted(item, term) or self._by_content(item, term)
@@ -221,44 +219,27 @@ class Wording:
         return self._reason(self._you(row, "this") + f" {count} times" * (count > 1), term, count)
 
     def _counted(self, item: int, term: Contribution) -> Reason | None:
-        if (counters := self._counters.get(key := (term.via, term.kind))) is None:
-            self._counters[key] = counters = [self._counter(term.via, *next(self._ways(term)))]
-        for before, count_with, after in counters:
-            if (count := count_with(item)) >= _FEWEST:
-                return self._reason(f"{before}{count:,}{after}", term, count)
-            if len(counters) == 1:
-                counters += (self._counter(term.via, *way) for way in islice(self._ways(term), 1, None))
+        kind, amount, via = term
+        event = self._event(via)
+        for unit, in_turn, mine, theirs in _ways(kind, event, self._target.main, self._catalogue.label):
+            if (count := self._support.both(via, mine, item, theirs, unit, in_turn)) >= _FEWEST:
+                if not (around := self._sentences.get(key := (via, unit, in_turn, mine, theirs))):
+                    around = self._sentences[key] = self._around_count(*key)
+                return Reason(f"{around[0]}{count:,}{around[1]}", kind, amount, self._catalogue.ids[via], count)
         return None
 
-    def _counter(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> _Counter:
+    def _around_count(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
         if in_turn:
-            return "", self._support.after(via), f" visits went on from {self._name(via)} to this"
-        count = self._support.with_item(via, mine, theirs, unit)
+            return "", f" visits went on from {self._name(via)} to this"
         if unit is not Unit.PEOPLE:
-            held = "held" if unit is Unit.ORDERS else "took in"
-            return "", count, f" {unit} {held} both {self._name(via)} and this"
+            return "", f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self._name(via)} and this"
         if mine != _RATE:
             also = "also " * (mine == theirs)
-            return "", count, f" people who {self._did(mine, self._name(via))} {also}{self._did(theirs, 'this')}"
-        if self._history is None or self._event(via) != _RATE:
-            return "", count, f" people rated both {self._name(via)} and this {self._good}"
-        yours = self._you(self._own[via], self._title(via) or "an item")
-        return f"{yours}; ", count, f" people rated both it and this {self._good}"
-
-    def _ways(self, term: Contribution) -> Iterator[tuple[Unit, bool, int, int]]:
-        """What to count, the closest to the contribution first: a unit, whether order matters, and the two events."""
-        own, main, of_items = self._event(term.via), self._target.main, self._catalogue.label == "Item"
-        if term.kind == "basket":
-            yield _IN_ORDERS
-        if own == _VIEW and (term.kind != "together" or not of_items):
-            yield Unit.VISITS, True, _VIEW, _VIEW
-        if main != _VIEW or of_items:
-            if own == main or _RATE not in (own, main):
-                yield Unit.PEOPLE, False, own, main
-            if own != main:
-                yield from ((Unit.PEOPLE, False, each, each) for each in (own, main))
-        yield _IN_ORDERS
-        yield Unit.VISITS, False, _VIEW, _VIEW
+            return "", f" people who {self._did(mine, self._name(via))} {also}{self._did(theirs, 'this')}"
+        if self._history is None or (rating := self._history.ratings.item(self._own[via])) != rating:
+            return "", f" people rated both {self._name(via)} and this {self._good}"
+        yours = f"{self._who} rated {self._title(via) or 'an item'} {rating:g}; "
+        return yours, f" people rated both it and this {self._good}"
 
     @cached_property
     def _good(self) -> str:
@@ -310,6 +291,19 @@ class Wording:
         if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
             parts.append(f"have {', '.join(attributes[:SHOWN])}")
         return f"both {' and '.join(parts)}"
+
+
+@cache
+def _ways(kind: str, own: int, main: int, label: str) -> list[tuple[Unit, bool, int, int]]:
+    """What to count, the closest to a contribution first: a unit, whether order matters, and the two events."""
+    orders = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
+    ways = [orders] * (kind == "basket")
+    if own == _VIEW and (kind != "together" or label == "Page"):
+        ways.append((Unit.VISITS, True, _VIEW, _VIEW))
+    if main != _VIEW or label == "Item":
+        pairs = (own, main), (own, own), (main, main)
+        ways += [(Unit.PEOPLE, False, a, b) for a, b in pairs if a == b or _RATE not in (a, b)]
+    return list(dict.fromkeys([*ways, orders, (Unit.VISITS, False, _VIEW, _VIEW)]))
 
 
 @lru_cache(_TITLES_KEPT)

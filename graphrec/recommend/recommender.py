@@ -48,9 +48,9 @@ class Recommender:
         """What `read` answers, remembered until the rows or the build change, or one of these counters moves."""
         return self.facts.kept(name, self.side, self._counters + counters, read)
 
-    def _weights(self, prefix: str, edges: tuple[str, ...] = ()) -> Weights:
+    def _weights(self, prefix: str, edges: tuple[str, ...] = (), few: tuple[str, ...] = ()) -> Weights:
         store = self.facts.store
-        weights = read_weights(store, self.build, self.catalogue, prefix, edges)
+        weights = read_weights(store, self.build, self.catalogue, prefix, edges, few)
         if store.connection.shared and current_builds(store).get(self.side) != self.build:
             raise Superseded("The build kept being replaced while it was read. Try again.")
         return weights
@@ -62,7 +62,7 @@ class Recommender:
                 "replaced. The data is all there: run build once (graphrec build)."
             )
         return kind(
-            self._weights(kind.prefix, kind.edge_types), self.data, self._method.settings(kind, stored)
+            self._weights(kind.prefix, kind.edge_types, kind.few), self.data, self._method.settings(kind, stored)
         )
 
     @cached_property

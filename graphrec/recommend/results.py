@@ -32,26 +32,30 @@ type Reasons = tuple[Reason, ...]
 
 
 class _WhenAsked:
-    """Calls `_why` with the id when the field is first read. The answer then hides this."""
+    """Reads `_why`, which is replaced by its answer if it is a function of the id."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Reasons:
         if instance is None:
             return ()
-        instance.reasons = reasons = instance._why(instance.id) if callable(instance._why) else instance._why
-        return cast(Reasons, reasons)
+        if callable(instance._why):
+            instance._why = instance._why(instance.id)
+        reasons: Reasons = instance._why
+        return reasons
 
 
 @dataclass(init=False, unsafe_hash=True)
 class Recommendation:
+    __slots__ = ("_why", "id", "score", "source", "title", "url")
+
     id: str
     title: str | None
     score: float
     source: str
     """The model's name, or `fallback:category` or `fallback:popularity` where the model had no evidence."""
+    url: str | None
+    """Of a page, the spelling that its server answers. Of an item, the one that was loaded."""
     reasons: Reasons = cast(Reasons, _WhenAsked())  # noqa: RUF009
     """What adds most to the score, with the person's own items first."""
-    url: str | None = None
-    """Of a page, the spelling that its server answers. Of an item, the one that was loaded."""
 
     def __init__(
         self,

@@ -41,39 +41,39 @@ class _Audiences(dict[int, FrozenBitMap]):
         return self.setdefault(item, FrozenBitMap(members))
 
 
+class _ByEvent(dict[tuple[int, Unit], _Audiences]):
+    """Those who did each thing, once that is asked for. A rating counts only if it is good."""
+
+    def __init__(self, people: People, good_rating: float, item_count: int) -> None:
+        self._people, self._good_rating, self._item_count = people, good_rating, item_count
+
+    def __missing__(self, key: tuple[int, Unit]) -> _Audiences:
+        rows, (event, unit) = self._people.rows, key
+        keep, members = rows.events == event, rows.people if unit is Unit.PEOPLE else rows.sessions
+        if event == Event.RATE:
+            keep &= rows.ratings >= np.float32(self._good_rating)
+        if unit is Unit.PEOPLE:
+            keep &= rows.people < len(self._people.users)
+        else:
+            keep &= (rows.sessions >= 0) & (rows.in_order == (unit is Unit.ORDERS))
+        return self.setdefault(key, _Audiences(rows, keep, members, self._item_count))
+
+
 class Support:
     def __init__(self, people: People, target: Target, item_count: int) -> None:
-        self._people, self._good_rating, self._item_count = people, target.good_rating, item_count
-        self._audiences: dict[tuple[int, Unit], _Audiences] = {}
-
-    def _of(self, event: int, unit: Unit) -> _Audiences:
-        """Those who did this. A rating counts only if it is good."""
-        if (found := self._audiences.get((event, unit))) is None:
-            rows = self._people.rows
-            keep, members = rows.events == event, rows.people if unit is Unit.PEOPLE else rows.sessions
-            if event == Event.RATE:
-                keep &= rows.ratings >= np.float32(self._good_rating)
-            if unit is Unit.PEOPLE:
-                keep &= rows.people < len(self._people.users)
-            else:
-                keep &= (rows.sessions >= 0) & (rows.in_order == (unit is Unit.ORDERS))
-            found = self._audiences[event, unit] = _Audiences(rows, keep, members, self._item_count)
-        return found
+        self._audiences = _ByEvent(people, target.good_rating, item_count)
 
     def alone(self, item: int, event: int, unit: Unit, since: float = np.nan) -> int:
-        audiences = self._of(event, unit)
+        audiences = self._audiences[event, unit]
         times = audiences.times[audiences.starts[item] : audiences.starts[item + 1]]
         return len(times) if since != since else int(np.count_nonzero(times >= since))
 
-    def with_item(self, first: int, mine: int, theirs: int, unit: Unit) -> Callable[[int], int]:
-        """Counts those who did the one thing with this item, and the other with a second."""
-        shared, others = self._of(mine, unit)[first].intersection_cardinality, self._of(theirs, unit)
-        return lambda second: shared(others[second])
-
-    def after(self, first: int) -> Callable[[int], int]:
-        """Counts the visits that viewed this item, and later a second."""
-        visits = self._of(Event.VIEW, Unit.VISITS)
-        return partial(_in_turn, visits.starts, visits.members, visits.steps, first)
+    def both(self, first: int, mine: int, second: int, theirs: int, unit: Unit, in_turn: bool) -> int:
+        """How many did the one with the first item and the other with the second. Only views count `in_turn`."""
+        these = self._audiences[mine, unit]
+        if in_turn:
+            return _in_turn(these.starts, these.members, these.steps, first, second)
+        return these[first].intersection_cardinality(self._audiences[theirs, unit][second])
 
 
 @bare_kernel

@@ -54,7 +54,7 @@ class Questions(Handle):
             Wanted.of(n, repeats, diversity, **filters),
             Asker.of(user, history, session, basket, time),
         )
-        steering = {name: value for name, value in (("mode", mode), ("window", window)) if value is not None}
+        steering = ({} if mode is None else {"mode": mode}) | ({} if window is None else {"window": window})
         if user is None and history is None and session is None and basket is None:
             raise InputError(
                 "Say who the list is for: a user, a history, a session, a basket, or several of those."

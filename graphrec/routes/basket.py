@@ -16,7 +16,7 @@ def learn(past: Past) -> Weights:
     if not lines.any():
         return Weights()
     orders = past.grouped(past.rows.sessions, lines)
-    return Weights(edges={"BOUGHT_WITH": together(orders, past.content.neighbours, "Orders")})
+    return Weights(edges={"BOUGHT_WITH": together(past, orders, "Orders")})
 
 
 def signals(weights: Weights, content: Content) -> list[Signal]:

@@ -1,6 +1,7 @@
 """What the catalogue says of each entry, as sparse vectors. New entries have theirs without a build."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -47,12 +48,10 @@ def words(text: str) -> list[str]:
 def term_counts(documents: Iterable[list[str]]) -> Matrix:
     """Documents by terms."""
     vocabulary: dict[str, int] = {}
-    starts = [0]
-    terms: list[int] = []
-    counts: list[int] = []
+    starts, terms, counts = [0], array("i"), array("f")
     for bag in map(Counter, documents):
-        terms += [vocabulary.setdefault(term, len(vocabulary)) for term in bag]
-        counts += bag.values()
+        terms.extend([vocabulary.setdefault(term, len(vocabulary)) for term in bag])
+        counts.extend(bag.values())
         starts.append(len(terms))
     return csr_array(
         (np.array(counts, np.float32), np.array(terms, np.int32), starts), (len(starts) - 1, len(vocabulary))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphrec.compute.products import strongest_products
 from graphrec.compute.sparse import (
     Matrix,
     along,
@@ -12,7 +13,6 @@ from graphrec.compute.sparse import (
     holding,
     scaled,
     strongest,
-    strongest_products,
 )
 from graphrec.data.arrays import Edges
 from graphrec.data.weights import Weights
@@ -28,21 +28,27 @@ SMOOTHING = 3
 """Added to an item's count, so that one coincidence among rare items is not a strong edge."""
 
 
-def together(groups: Matrix, neighbours: int, label: str) -> Edges:
-    """Each item's strongest companions, from a matrix of groups by items."""
+def together(past: Past, groups: Matrix, label: str, niche: bool = False) -> Edges:
+    """Each item's strongest companions, from a matrix of groups by items.
+
+    `niche` is the same sum with each person's vote shared over all their items, which suits long histories.
+    """
     counts, sizes = groups.sum(axis=0) + SMOOTHING, np.maximum(groups.sum(axis=1), 1)
-    into_groups = scaled(groups, sizes**-_BY_GROUP, counts**-_BY_SOURCE).T.tocsr()
-    out_of_groups = scaled(groups, columns=counts**-_BY_TARGET)
-    return as_edges(strongest_products(into_groups, out_of_groups, neighbours, np.arange(len(counts)), label))
+    edges = strongest_products(
+        scaled(groups, sizes**-_BY_GROUP, counts**-_BY_SOURCE).T.tocsr(),
+        scaled(groups, columns=counts**-_BY_TARGET),
+        past.quotas(np.bincount(groups.indices, minlength=past.count)),
+        np.arange(past.count),
+        label,
+        sizes ** (_BY_GROUP - 1) if niche else None,
+    )
+    if niche:
+        edges.properties["niche"] = edges.properties.pop("reweighed") * counts[edges.targets] ** (_BY_TARGET - 0.5)
+    return edges
 
 
 def learn(past: Past) -> Weights:
-    """`niche` is the same sum with each person's vote shared over all their items, which suits long histories."""
-    edges = together(past.audiences, past.content.neighbours, "Co-occurrence")
-    counts, by_item = past.audiences.sum(axis=0) + SMOOTHING, past.audiences.T.tocsr()
-    choosy = scaled(by_item, counts**-_BY_SOURCE, 1 / np.maximum(past.audiences.sum(axis=1), 1))
-    niche = dots(choosy, edges.sources, scaled(by_item, counts**-0.5), edges.targets)
-    edges = replace(edges, properties=edges.properties | {"niche": niche})
+    edges = together(past, past.audiences, "Co-occurrence", niche=True)
     return Weights(edges={_TYPES[past.content.catalogue.label]: edges})
 
 

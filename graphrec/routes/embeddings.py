@@ -4,6 +4,7 @@ A history's state is the sum of three running means of input embeddings, which f
 of the next item is the state times that item's output embedding, plus the log of its popularity.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from graphrec.compute.blocks import one_blas_thread
 from graphrec.compute.kernels import kernel, summing_kernel
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Floats, Ints, Mask, Real, distinct, spans, taken
-from graphrec.data.weights import Weights
+from graphrec.data.weights import Few, Weights
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
 from graphrec.routes.signals import Focus, Signal, Vectors
@@ -22,6 +23,7 @@ _MEMORIES = {
     "recent": {Focus.RECENT: 0.2, Focus.FADING: 0, Focus.SITTING: 0},
     "lasting": {Focus.ALL: 0.2, Focus.FADING: 0, Focus.LOVED: 0},
 }
+NAMES = tuple(f"ranker_{name}" for name in (*_MEMORIES, "output"))
 KEEPS = np.array([0.3, 0.85, 1], np.float32)
 """How much of each running mean is left after a row."""
 SHRINKS = np.array([0.3, 0.3, 2], np.float32)
@@ -62,27 +64,34 @@ class Tables(NamedTuple):
 
 
 def learn(past: Past) -> Weights:
-    rows, width = past.rows, past.content.dimensions
+    if not past.ordered or not (width := past.content.dimensions):
+        return Weights()
+    places, count = np.full(past.count, -1, np.int32), len(past.best_known)
+    places[past.best_known] = np.arange(count)
+    kept = places[past.rows.items] >= 0
+    rows, strengths, aimed = past.rows.where(kept), past.strengths[kept], past.aimed[kept]
+    rows = replace(rows, items=places[rows.items])
     lengths = np.diff(rows.starts)
     people = np.flatnonzero(lengths > 1)
-    if not past.ordered or not width or (size := int(lengths[people].sum())) < FEWEST_ROWS:
+    if (size := int(lengths[people].sum())) < FEWEST_ROWS:
         return Weights()
-    random, counts = np.random.default_rng(0), past.total(past.strengths) + 0.3
-    outputs = 0.05 * random.standard_normal((past.count, width), np.float32)
+    random, counts = np.random.default_rng(0), past.total(past.strengths)[past.best_known] + 0.3
+    outputs = 0.05 * random.standard_normal((count, width), np.float32)
     both = np.repeat(outputs[:, None], len(KEEPS) + 1, axis=1)
     steps = min(max(_EPOCHS * size, min(_FEWEST_STEPS * _BATCH, _MOST_EPOCHS * size)) // _BATCH, _MOST_STEPS)
-    if past.earlier and "ranker_output" in past.earlier.nodes:
-        earlier = np.stack([past.earlier.nodes[f"ranker_{name}"] for name in (*_MEMORIES, "output")], axis=1)
-        both, steps = np.where(np.isnan(earlier), both, earlier), int(_REFRESH * steps)
-    squares = np.full((past.count, len(KEEPS) + 1), 0.01, np.float32)
+    if past.earlier and NAMES[0] in past.earlier.vectors:
+        steps = int(_REFRESH * steps)
+        for table, (items, earlier) in enumerate(past.earlier.vectors[name] for name in NAMES):
+            both[places[items[places[items] >= 0]], table] = earlier[places[items] >= 0]
+    squares = np.full((count, len(KEEPS) + 1), 0.01, np.float32)
     tables = Tables(both[:, :-1].copy(), both[:, -1].copy(), squares, np.log(counts / counts.sum()))
     # A long history counts for less a row, since every person's list matters equally.
     worth = (
-        past.strengths
-        * np.where(past.aimed, 1, 0.5)
+        strengths
+        * np.where(aimed, 1, 0.5)
         * (lengths / lengths[people].mean()).clip(1e-9)[rows.people] ** -0.3
     )
-    data = Batch(rows.items, past.strengths, np.diff(rows.people, prepend=-1) != 0, worth.astype(np.float32))
+    data = Batch(rows.items, strengths, np.diff(rows.people, prepend=-1) != 0, worth.astype(np.float32))
     chances = (
         counts.astype(np.float64) ** _SAMPLING_POWER / (counts.astype(np.float64) ** _SAMPLING_POWER).sum()
     )
@@ -96,15 +105,15 @@ def learn(past: Past) -> Weights:
                 order = spans(rows.starts, random.permutation(people))[0]
             batch, order = taken(data, order[:_BATCH]), order[_BATCH:]
             batch.opens[0] = True
-            drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=past.count - 1)
+            drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=count - 1)
             negatives, times = np.unique(drawn, return_counts=True)
             corrections = np.log(times / _NEGATIVES / chances[negatives]).astype(np.float32)
             by_input, by_output, items = gradients(tables, batch, negatives, corrections, once_only)
             rate = _RATE * min(1, 2.02 - 2 * step / steps)
             _descend(tables, batch.items, by_input, items, by_output, np.float32(rate), np.float32(penalty))
-    known = (past.total(lengths[rows.people] > 1) > 0)[:, None]
-    learned = zip((*_MEMORIES, "output"), (*tables.inputs.swapaxes(0, 1), tables.outputs), strict=True)
-    return Weights(nodes={f"ranker_{name}": np.where(known, table, np.nan) for name, table in learned})
+    known = np.bincount(rows.items, lengths[rows.people] > 1, count) > 0
+    learned = zip(NAMES, (*tables.inputs.swapaxes(0, 1), tables.outputs), strict=True)
+    return Weights(vectors={name: Few(past.best_known[known], table[known]) for name, table in learned})
 
 
 def gradients(
@@ -237,9 +246,9 @@ def _descend(
 
 
 def signals(weights: Weights, content: Content) -> list[Signal]:
-    if (outputs := weights.nodes.get("ranker_output")) is None:
+    if (outputs := weights.vectors.get("ranker_output")) is None:
         return []
     return [
-        Vectors(f"{name} embedding", "sequence", weights.nodes[f"ranker_{name}"], outputs, usual)
+        Vectors(f"{name} embedding", "sequence", weights.vectors[f"ranker_{name}"], outputs, usual)
         for name, usual in _MEMORIES.items()
     ]

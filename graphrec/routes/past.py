@@ -6,13 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from graphrec.compute.sparse import Matrix, holding, matrix
-from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.arrays import Floats, Ints, Mask, best
 from graphrec.data.interactions import Interactions
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 
 _LONGEST_GROUP = 1000
 """Pairs are counted within at most this many rows of a person or an order, since their number is its square."""
+_MOST_EDGES, _ROWS_PER_EDGE = 1_200_000, 10
+"""Edges of each kind, or one for this many rows if that is more. An edge costs the database as much as a row does."""
+_MOST_VECTORS = 100_000
+"""Only this many items get learned vectors. The rest of a larger catalogue has too few rows to learn one from."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,26 @@ class Past:
     def total(self, amounts: Floats | Mask) -> Floats:
         """The sum for each item of a number for each row."""
         return np.bincount(self.rows.items, amounts, self.count).astype(np.float32)
+
+    @property
+    def edge_budget(self) -> int:
+        return max(_MOST_EDGES, len(self.strengths) // _ROWS_PER_EDGE)
+
+    def quotas(self, rows: Floats | Ints) -> Ints:
+        """How many edges leave items with this many rows each. Past the budget, those with few rows get fewer."""
+
+        def at(rate: float) -> Ints:
+            return np.ceil(rows * rate).clip(max=self.content.neighbours).astype(np.int32)
+
+        rate = float(self.content.neighbours)
+        while at(rate).sum() > max(self.edge_budget, np.count_nonzero(rows)):
+            rate *= 0.8
+        return at(rate)
+
+    @cached_property
+    def best_known(self) -> Ints:
+        """The items that get vectors, in order."""
+        return np.sort(best(self.total(self.strengths), np.arange(self.count), _MOST_VECTORS))
 
     @cached_property
     def audiences(self) -> Matrix:

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphrec.compute.sparse import Matrix, holding, row_of_each, where
 from graphrec.data.arrays import Floats
+from graphrec.data.weights import Few
 
 
 class Focus(IntEnum):
@@ -67,8 +68,8 @@ class Vectors:
 
     name: str
     kind: str
-    sources: Floats
-    targets: Floats
+    sources: Few
+    targets: Few
     usual: Usual
 
 

@@ -1,10 +1,13 @@
 """Edges to the items that could stand in for each item: those of its kind that the same people take."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import hstack
 
-from graphrec.compute.sparse import along, as_edges, dots, scaled, strongest, strongest_products, unit
-from graphrec.data.arrays import Edges, Floats, Ints, distinct, pair_keys, pairs_of, ranks_within
+from graphrec.compute.products import strongest_products
+from graphrec.compute.sparse import along, dots, scaled, strongest, unit
+from graphrec.data.arrays import Edges, Floats, Ints, best, distinct, pair_keys, pairs_of, ranks_within
 from graphrec.data.events import Event
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
@@ -32,15 +35,15 @@ def likeness(text: Floats, kind: Floats, audience: Floats) -> Floats:
 
 
 def learn(past: Past) -> Weights:
-    content, everyone = past.content, np.arange(past.count)
-    audiences = unit(past.audiences.T.tocsr())
+    """Past the budget, only the most popular items get edges."""
+    content, popularity = past.content, past.total(past.strengths)
     count = _BY_AUDIENCE if content.described else _KEPT_WITHOUT_CONTENT
-    shared = as_edges(strongest_products(audiences, audiences.T.tocsr(), count, everyone, "Audiences"))
-    popularity = past.total(past.strengths)
+    items = np.sort(best(popularity, np.arange(past.count), past.edge_budget // min(count, KEPT)))
+    audiences = unit(past.audiences.T.tocsr())
+    shared = strongest_products(audiences[items], audiences.T.tocsr(), count, items, "Audiences")
+    shared = replace(shared, sources=items[shared.sources].astype(np.int32))
     buying = 2 * np.count_nonzero(past.rows.events[past.aimed] == Event.PURCHASE) > past.aimed.sum()
-    return Weights(
-        edges={"SIMILAR_TO": _edges(content, everyone, popularity, shared, _BY_BUYERS if buying else 1)}
-    )
+    return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, _BY_BUYERS if buying else 1)})
 
 
 def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
@@ -54,10 +57,10 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
     cosine = np.zeros(len(a), np.float32)
     known = np.searchsorted(pair_keys(a, b), pair_keys(shared.sources, shared.targets))
     cosine[known] = shared.properties["weight"]
-    best = np.full(len(content), 1e-9, np.float32)
-    np.maximum.at(best, a, cosine)
+    closest = np.full(len(content), 1e-9, np.float32)
+    np.maximum.at(closest, a, cosine)
     # One person in common makes a cosine of 1 between two rare items, and says little.
-    audience = trust * cosine / best[a] * (popularity / (popularity + 2))[b] ** 0.25
+    audience = trust * cosine / closest[a] * (popularity / (popularity + 2))[b] ** 0.25
     text = np.minimum(dots(content.subjects, a, content.subjects, b), 1)
     filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
     features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
@@ -87,7 +90,7 @@ def _proposed(content: Content, items: Ints, popularity: Floats, shared: Edges) 
     postings = strongest(
         scaled(terms, content.catalogue.offered * (popularity + 1) ** 0.05).T.tocsr(), _POSTINGS
     )
-    alike = as_edges(strongest_products(terms[items], postings, _BY_CONTENT, items, "Content"))
+    alike = strongest_products(terms[items], postings, _BY_CONTENT, items, "Content")
     alike = alike.where(content.catalogue.may_follow(items[alike.sources], alike.targets))
     keys = pair_keys(items[alike.sources], alike.targets), pair_keys(shared.sources, shared.targets)
     return pairs_of(distinct(np.concatenate(keys)))

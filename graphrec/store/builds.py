@@ -3,11 +3,13 @@
 A build's edges are written first, under a new number. One transaction then sets the node properties and
 points the `Model` node at that number. Readers follow the pointer, so they see the old build or the new one.
 
-Where a server's transaction cannot hold all the properties, they are written in batches under staged names, and the
+Where one transaction cannot hold all the properties, they are written in batches under staged names, and the
 pointer moves to those. The same steps then give them their own names, which no reader is following by then.
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,7 @@ import numpy as np
 from graphrec.data.arrays import Edges, Floats
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.ids import Ids
-from graphrec.data.weights import Weights
+from graphrec.data.weights import Few, Weights
 from graphrec.store.batching import TooLarge
 from graphrec.store.columns import floats
 from graphrec.store.connection import Statement, identifier, query, setting
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 _AS_JSON = ("settings", "facts", "numbers", "nodes", "features", "edges")
 _STAGED = "staged_"
+_MOST_AT_ONCE = 20_000_000
+"""The numbers in one transaction. Each takes some 60 bytes on its way to the database."""
 
 
 @dataclass(frozen=True)
@@ -92,10 +96,11 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
     edges = {Relation(side, kind, side): each for kind, each in weights.edges.items()}
     if weights.session_edges is not None and SIMILAR_SESSIONS in BUILT[side]:
         edges[SIMILAR_SESSIONS] = weights.session_edges
+    on_nodes = weights.nodes | {name: each.values for name, each in weights.vectors.items()}
     layout: dict[str, Any] = {
         "build": old.build + 1 if old else 1,
         "numbers": {name: np.asarray(each, np.float64).tolist() for name, each in weights.numbers.items()},
-        "nodes": {name: list(each.shape[1:]) for name, each in weights.nodes.items()},
+        "nodes": {name: list(each.shape[1:]) for name, each in on_nodes.items()},
         "features": {name: list(each.shape[1:]) for name, each in weights.features.items()},
         "edges": {relation.key: list(each.properties) for relation, each in edges.items()},
     }
@@ -109,9 +114,12 @@ def write_build(store: Store, build: Build, weights: Weights, entries: Catalogue
         handles = store.handles(relation.source, ids[relation.source])
         columns = each.properties | {"build": np.broadcast_to(build.build, len(each.sources))}
         store.add_edges(relation, handles[each.sources], handles[each.targets], columns)
-    try:
-        _point(store, build, *_clearing(old), *_setting(weights, entries))
-    except TooLarge:
+    swapped = False
+    if sum(each.size for each in on_nodes.values()) <= _MOST_AT_ONCE:
+        with suppress(TooLarge):
+            _point(store, build, *_clearing(old), *_setting(weights, entries))
+            swapped = True
+    if not swapped:
         # An interrupted build may have left the staged names in use, and so the others free.
         for prefix in ("",) if not old or old.staged else (_STAGED, ""):
             old = _swap_in_batches(store, old, build, weights, entries, prefix)
@@ -130,7 +138,7 @@ def _swap_in_batches(
         return {prefix + name: value for name, value in named.items()}
 
     build = replace(build, nodes=renamed(build.nodes), features=renamed(build.features))
-    weights = replace(weights, nodes=renamed(weights.nodes), features=renamed(weights.features))
+    weights = Weights(nodes=renamed(weights.nodes), features=renamed(weights.features), vectors=renamed(weights.vectors))
     labels, builds = (build.id, *_FEATURES), filter(None, (old, build))
     _note_spare(
         store, [(label, name) for each in builds for label in labels for name in each.properties_of(label)]
@@ -183,17 +191,17 @@ def _clearing(old: Build | None) -> list[Statement]:
     ]
 
 
-def _setting(weights: Weights, entries: Catalogue) -> list[Statement]:
-    parts = [(entries.label, entries.ids, weights.nodes, slice(None))]
+def _setting(weights: Weights, entries: Catalogue) -> Iterator[Statement]:
+    parts = [(entries.label, entries.ids, weights.nodes)]
+    for name, (places, values) in weights.vectors.items():
+        parts.append((entries.label, [entries.ids[place] for place in places.tolist()], {name: values}))
     if weights.features:
         categories, attributes = entries.features.categories.ids, entries.features.attributes.ids
-        parts.append(("Category", categories, weights.features, slice(len(categories))))
-        parts.append(("Attribute", attributes, weights.features, slice(len(categories), None)))
-    return [
-        setting(label, ids, listed({k: np.asarray(v, np.float32) for k, v in arrays.items() if v.size}, rows))
-        for label, ids, arrays, rows in parts
-        if ids and any(each.size for each in arrays.values())
-    ]
+        parts.append(("Category", categories, {k: v[: len(categories)] for k, v in weights.features.items()}))
+        parts.append(("Attribute", attributes, {k: v[len(categories) :] for k, v in weights.features.items()}))
+    for label, ids, arrays in parts:
+        if arrays := {name: np.asarray(each, np.float32) for name, each in arrays.items() if each.size}:
+            yield from (setting(label, ids[rows], listed(arrays, rows)) for rows in batches(len(ids)))
 
 
 def read_weights(
@@ -202,6 +210,7 @@ def read_weights(
     entries: Catalogue,
     prefix: str,
     kinds: tuple[str, ...],
+    few: tuple[str, ...] = (),
 ) -> Weights:
     """The numbers and properties that start with `prefix`, and the edges of these types, as now indexed."""
 
@@ -213,9 +222,12 @@ def read_weights(
         categories = _properties(store, "Category", entries.features.categories, shapes)
         attributes = _properties(store, "Attribute", entries.features.attributes, shapes)
         features = {name: np.concatenate((categories[name], attributes[name])) for name in categories}
+    shapes = wanted(build.nodes)
+    sparse = [name for name in shapes if name.removeprefix(_STAGED) in few]
     return Weights(
         numbers={name: np.array(value, np.float64) for name, value in wanted(build.numbers).items()},
-        nodes=_properties(store, entries.label, entries, wanted(build.nodes)),
+        nodes=_properties(store, entries.label, entries, {k: v for k, v in shapes.items() if k not in sparse}),
+        vectors={name.removeprefix(_STAGED): _few(store, entries, name, shapes[name]) for name in sparse},
         features=features,
         edges={
             relation.type: read_edges(store, relation, entries, "e.build = $build", build=build.build)
@@ -248,6 +260,13 @@ def _properties(store: Store, label: str, ids: Ids, shapes: dict[str, list[int]]
         name.removeprefix(_STAGED): _array(table[name], places, len(ids), shape)
         for name, shape in shapes.items()
     }
+
+
+def _few(store: Store, entries: Catalogue, name: str, shape: list[int]) -> Few:
+    table = store.nodes(entries.label, [name], having=name)
+    places = entries.of_column(table["id"])
+    order = np.argsort(places)[np.count_nonzero(places < 0) :]
+    return Few(places[order], _array(table[name], np.arange(len(places)), len(places), shape)[order])
 
 
 def _array(column: "pa.ChunkedArray", places: Any, count: int, shape: list[int]) -> Floats:

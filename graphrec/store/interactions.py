@@ -37,6 +37,8 @@ class People:
 
     def of(self, users: list[str]) -> Interactions:
         """These users' rows. An unknown user has none."""
+        if len(users) == 1 and (place := self.users.place.get(users[0])) is not None:
+            return self.rows.between(place, place + 1)
         return self.rows.of(self.users.of(users))
 
 

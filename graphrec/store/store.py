@@ -72,9 +72,10 @@ class Store:
         """The long answer of a query in `cypher/`."""
         return self.connection.table(query(name), parameters)
 
-    def nodes(self, label: str, properties: Sequence[str] = (), ids: list[str] | None = None) -> "pa.Table":
-        """`id`, the database's own `handle` and the properties of every node, or of those among `ids`."""
+    def nodes(self, label: str, properties: Sequence[str] = (), ids: list[str] | None = None, having: str = "") -> "pa.Table":
+        """`id`, the database's own `handle` and the properties of all nodes, or those among `ids` or `having` one."""
         match = "MATCH (n:{})" if ids is None else "UNWIND $ids AS wanted MATCH (n:{} {{id: wanted}})"
+        match += f" WHERE n.{identifier(having)} IS NOT NULL" if having else ""
         answer = ", ".join(["n.id AS id", "id(n) AS handle", *_returned("n", properties)])
         return self.connection.table(
             f"{match.format(marked(label))} RETURN {answer}", {} if ids is None else Rows({"ids": ids})

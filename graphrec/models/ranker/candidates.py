@@ -12,7 +12,7 @@ from graphrec.compute.lanes import LANES, load, padded, total
 from graphrec.compute.selecting import largest
 from graphrec.compute.sparse import Matrix, Rows, scaled, strongest
 from graphrec.compute.tally import Tally, append, clear, collect, spread
-from graphrec.data.arrays import Floats, Ints, Mask, Places
+from graphrec.data.arrays import Floats, Ints, Mask, Places, spans
 from graphrec.models.ranker.history import LONGEST, Moment, Sources
 from graphrec.routes.signals import Focus, Walk
 
@@ -28,7 +28,7 @@ _FAINTEST = 0.003
 """A weaker pull would bring no item among the candidates."""
 _ONWARD_FROM, _ONWARD_EDGES = 32, 32
 """The second step follows this many edges from each of this many of the best candidates of the first."""
-_TERMS, _HOLDERS = 40, 30
+_TERMS, _HOLDERS = 32, 30
 """This many of a history's heaviest words and categories each propose this many of their holders."""
 _ALWAYS_POPULAR = 12
 """This many of the items that are popular lately are candidates for everyone."""
@@ -81,6 +81,15 @@ class Network(NamedTuple):
             Rows.of(holders[0] + holders[1]),
             np.argsort(-trend, kind="stable").astype(np.uint32),
         )
+
+    def holding_terms_of(self, item: int) -> tuple[Ints, Floats]:
+        """The items that its terms propose, with the rough sum for each."""
+        signals = len(self.term_promises)
+        own, starts = spans(self.terms.starts.view(np.int64), item * signals + np.arange(signals))
+        weights = self.terms.values[own] * self.term_promises.repeat(np.diff(starts))
+        held, starts = spans(self.holders.starts.view(np.int64), self.terms.columns[own].astype(np.int64))
+        items, places = np.unique(self.holders.columns[held].astype(np.int32), return_inverse=True)
+        return items, np.bincount(places, self.holders.values[held] * weights.repeat(np.diff(starts)), len(items))
 
 
 class Trail(NamedTuple):

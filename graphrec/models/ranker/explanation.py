@@ -76,6 +76,14 @@ def trace(
     engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
 ) -> None:
     """Each item's largest contributions above 0, for one query. A row that is not full ends in amounts of 0."""
+    for at in range(0, len(items), LANES):
+        _trace(engine, tracer, asked, items[at : at + LANES], kinds[at:], amounts[at:], vias[at:])
+
+
+@bare_kernel
+def _trace(
+    engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
+) -> None:
     reader, network, layout, scorer, marks, sources, trail, found, bench, table, levels, for_basket = engine
     moment, size, stride = read(reader, asked, 0, marks, sources), len(items), table.shape[1]
     for row, item in enumerate(items):
@@ -90,8 +98,9 @@ def trace(
     by_input, by_kind = tracer.by_input, tracer.by_kind
     _clear(by_input)
     for column in range(stride):
+        credited = by_input[tracer.credited[column]]
         for row in range(size):
-            by_input[tracer.credited[column], row] += tracer.shares[row, column]
+            credited[row] += tracer.shares[row, column]
     for row in range(size):
         by_input[layout.starts.with_last, row] += for_basket[row]
     _to_leaders(engine, tracer, moment, found.items[:size])
@@ -129,6 +138,7 @@ def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -
         marks[item], bench.weights[row, row] = row + 1, 1
     find_hits(edges, leaders, marks, bench)
     for leader in range(len(leaders)):
+        bench.items[leader] = layout.vector_rows[leaders[leader]]
         for edge in bench.hits[bench.hit_starts[leader] : bench.hit_starts[leader + 1]]:
             for way in range(edges.walks):
                 pairs[way, leader, marks[edges.targets[edge]] - 1] = load_halved(edges.weights, edge * edges.walks + way)[0]
@@ -136,8 +146,8 @@ def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -
         own, after = pairs[signal if signal < edges.walks else 0], signal - edges.walks
         if after >= signals:
             use = layout.uses[after - signals]
-            into_state(layout.vectors, items, use[2], use[3], bench)
-            from_state(layout.vectors, leaders, use[1], use[3], bench, own, 0)
+            into_state(layout.vectors, bench.targets[: len(items)], use[2], use[3], bench)
+            from_state(layout.vectors, bench.items[: len(leaders)], use[1], use[3], bench, own, 0)
         elif after >= 0:
             through_terms(layout.terms, after, signals, items, leaders, bench, own, 0)
         for leader, item in enumerate(leaders):

@@ -146,7 +146,7 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
         start = stop - 1
         while start > oldest and steps[start - 1] == steps[start]:
             start -= 1
-        share, last_size = 1 / np.sqrt(stop - start), last_size or stop - start
+        share, last_size = 1 / np.sqrt(np.float32(stop - start)), last_size or stop - start
         by_step = only(_LAST) * np.float32(back == 0) + only(_PREVIOUS) * np.float32(back == 1)
         by_step += only(_RECENT) * (recent * share) + only(_FADING) * (fading * share)
         for row in range(start, stop):

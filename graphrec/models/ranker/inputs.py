@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from graphrec.compute.lanes import LANES, padded, rounded
-from graphrec.data.arrays import Floats, Ints, Mask, owners
+from graphrec.data.arrays import Floats, Ints, Mask, Places, owners
 from graphrec.models.ranker.candidates import Network
 from graphrec.models.ranker.history import OWN, SITUATION
 from graphrec.models.ranker.sums import Bundles
@@ -156,22 +156,25 @@ def _walk_picks(walks: Sequence[Walk]) -> tuple[Ints, Ints, Ints]:
     )
 
 
-def _dense(signals: Sequence[Vectors], columns: Sequence[range], count: int) -> tuple[Floats, int, Ints, Ints]:
+def _dense(signals: Sequence[Vectors], columns: Sequence[range], count: int) -> tuple[Places, Floats, int, Ints, Ints]:
     """Neighbouring signals with the same targets share one product with them."""
     targets = {id(each.targets): each.targets for each in signals}
     tables = targets | {id(each.sources): each.sources for each in signals}
-    bounds = list(accumulate((table.shape[1] for table in tables.values()), initial=0))
-    vectors, starts = padded(count, bounds[-1]), dict(zip(tables, bounds, strict=False))
-    for key, table in tables.items():
-        vectors[:, starts[key] : starts[key] + table.shape[1]] = table
+    bounds, rows = list(accumulate((each.values.shape[1] for each in tables.values()), initial=0)), np.zeros(count, np.uint32)
+    for table in tables.values():
+        rows[table.places] = 1
+    rows *= rows.cumsum(dtype=np.uint32)
+    vectors, starts = padded(int(rows.max(initial=0)) + 1, bounds[-1]), dict(zip(tables, bounds, strict=False))
+    for key, (places, values) in tables.items():
+        vectors[rows[places], starts[key] : starts[key] + values.shape[1]] = values
     uses, picks = list[list[int]](), []
     for each, own in zip(signals, columns, strict=True):
         first = own.start
         if uses and uses[-1][2] == starts[id(each.targets)] and own.stop - uses[-1][0] <= LANES:
             first, uses[-1][4] = uses[-1][0], 0
-        uses.append([first, starts[id(each.sources)], starts[id(each.targets)], each.sources.shape[1], 1])
+        uses.append([first, starts[id(each.sources)], starts[id(each.targets)], each.sources.values.shape[1], 1])
         picks.append([*[_NO_FOCUS] * (own.start - first), *each.usual])
-    return vectors, bounds[len(targets)], np.array(uses, np.int64).reshape(-1, 5), _picks(picks)
+    return rows, vectors, bounds[len(targets)], np.array(uses, np.int64).reshape(-1, 5), _picks(picks)
 
 
 def _traits(priors: dict[str, Floats]) -> Floats:

@@ -1,14 +1,16 @@
 """Learns the routes and the scorer, and answers from them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import batched, repeat
 from typing import Any
 
 import numpy as np
 
-from graphrec.compute.blocks import map_blocks, one_blas_thread
+from graphrec.compute.blocks import here, map_blocks, one_blas_thread
 from graphrec.compute.kernels import kernel, typed
 from graphrec.compute.lanes import LANES
-from graphrec.data.arrays import Floats, Ints, Mask, distinct, taken
+from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import LEADING, Contribution, Query, Ranking
@@ -25,11 +27,12 @@ from graphrec.models.ranker.inputs import Inputs
 from graphrec.models.ranker.lessons import STAND_INS, Lessons
 from graphrec.models.ranker.scorer import Scorer
 from graphrec.models.ranker.worths import EventWorths
-from graphrec.routes import ROUTES
+from graphrec.routes import ROUTES, embeddings, factors
 from graphrec.routes.content import Content
 from graphrec.routes.cooccurrence import companions
 from graphrec.routes.past import Past
 from graphrec.routes.popularity import trend
+from graphrec.routes.similarity import KEPT
 
 _MOMENTS = 80_000
 """The scorer learns from at most this many moments, so its training takes as long on any large graph."""
@@ -86,6 +89,7 @@ class DefaultRanker(Ranker):
 
     Settings, name, prefix, in_logits = RankerSettings, "ranker", "ranker_", True
     edge_types = ("SIMILAR_TO", "LEADS_TO", "VISITED_WITH", "CHOSEN_WITH", "BOUGHT_WITH", "REFERS_TO")
+    few = (factors.NAME, *embeddings.NAMES)
 
     @classmethod
     def fit(cls, data: Dataset, settings: RankerSettings) -> Weights:
@@ -119,7 +123,9 @@ class DefaultRanker(Ranker):
                 tastes = holdout.by_taste(some, budget, random)
                 by_content += model._examples(rows.where(others), tastes, bars[others], some)
             lessons.add(model._inputs, ranked, by_content, rows.people[moments.stops])
-        numbers = lessons.learned()
+            del holdout, model, ranked, by_content
+        numbers, earlier = lessons.learned(), earlier and Weights(vectors=earlier.vectors)
+        del lessons
         return _learn_routes(rows, worths, content, settings, ordered, earlier) | Weights(numbers)
 
     def __init__(
@@ -132,7 +138,7 @@ class DefaultRanker(Ranker):
             trend(weights),
             weights.nodes["ranker_new"] > 0,
         )
-        self._scorer, self._kinds = Scorer.of(numbers, self._inputs.columns, self._inputs.stride), kinds_of(self._inputs)
+        self._scorer, self._kinds = Scorer.of(numbers, self._inputs.columns, self._inputs.stride), np.array(kinds_of(self._inputs), object)
         self._inputs.favour(self._scorer.direct)
         worths = EventWorths(data.target.aims, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"])
         ordered, timed = map(bool, numbers["ranker_knows"])
@@ -163,7 +169,8 @@ class DefaultRanker(Ranker):
     def _examples(self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None) -> list[Examples]:
         """With `among`, the candidates are those items, found and described by their content alone."""
         shared = self, rows, moments, bars, among
-        return list(map_blocks(_example_block, len(moments.stops), 8 * _BLOCK, *shared, label="Examples"))
+        with here():
+            return list(map_blocks(_example_block, len(moments.stops), 8 * _BLOCK, *shared, label="Examples"))
 
     def rank(self, query: Query, allowed: Mask, n: int) -> Ranking:
         count, size = len(query.times), _BLOCK * _ROOM // max(_ROOM, 2 * n) or 1
@@ -174,25 +181,33 @@ class DefaultRanker(Ranker):
     def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
         tools, asked, shape = self._borrowed(), self._asked(query), (len(items), LEADING)
         kinds, amounts, vias = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.int32)
-        for first in range(0, len(items), LANES):
-            some = slice(first, first + LANES)
-            trace(*tools, asked, items[some], kinds[some], amounts[some], vias[some])
+        trace(*tools, asked, items, kinds, amounts, vias)
         self._idle.append(tools)
-        names, new = self._kinds, tuple.__new__
+        # Made without a call in Python for each, which would take as long as the tracing.
+        parts = zip(self._kinds.take(kinds.ravel()).tolist(), amounts.ravel().tolist(), vias.ravel().tolist(), strict=True)
+        terms: Iterator[Contribution] = map(tuple.__new__, repeat(Contribution), parts)
         return [
-            [new(Contribution, (names[kind], amount, via)) for kind, amount, via in zip(*row, strict=False) if amount]
-            for row in zip(kinds.tolist(), amounts.tolist(), vias.tolist(), strict=True)
+            own if own[-1].amount else [term for term in own if term.amount]
+            for own in map(list, batched(terms, LEADING))
         ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         """Its `SIMILAR_TO` edges and, below all of those, the other items that go with it."""
-        edges, companions = self._similar.leaving(item), self._companions[[item]]
+        edges, companions = self._similar_edges(item), self._companions[[item]]
         weights, others = edges.properties["weight"], ~np.isin(companions.indices, edges.targets)
         below = companions.data[others] / companions.data.max(initial=1e-9) * weights.min(initial=1) / 2
         return np.append(edges.targets, companions.indices[others]), np.append(weights, below)
 
+    def _similar_edges(self, item: int) -> Edges:
+        """An item of a long tail has none stored, and gets the main holders of its words and categories."""
+        if len((stored := self._similar.leaving(item)).targets):
+            return stored
+        others, weights = self._inputs.network.holding_terms_of(item)
+        kept = best(weights, np.flatnonzero(others != item), KEPT)
+        return Edges.of(np.full(len(kept), item), others[kept], weight=weights[kept])
+
     def likeness(self, item: int, other: int) -> str:
-        edges = self._similar.leaving(item)
+        edges = self._similar_edges(item)
         text, jaccard = (
             edges.properties.get(part, np.zeros(len(edges.targets)))[edges.targets == other].sum()
             for part in ("text", "jaccard")

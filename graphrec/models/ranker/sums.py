@@ -48,6 +48,7 @@ class Bench(NamedTuple):
     """For each term, its row of the profile."""
     profile: Floats
     state: Floats
+    targets: Places
     items: Places
     weights: Floats
     """Lanes for each of those items."""
@@ -62,7 +63,8 @@ class Bench(NamedTuple):
             np.empty(leaders * min(room, np.diff(edges.starts).max(initial=0)), np.int64),
             *(np.zeros(leaders + 1, np.int64), np.zeros(width, np.uint32)),
             *(padded(max(leaders, LANES) * longest + 1, LANES), padded(room, LANES)),
-            *(np.empty(room, np.uint32), padded(room, LANES), np.arange(room, dtype=np.uint32)),
+            *(np.empty(room, np.uint32), np.empty(room, np.uint32)),
+            *(padded(room, LANES), np.arange(room, dtype=np.uint32)),
         )
 
 

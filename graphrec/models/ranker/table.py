@@ -48,6 +48,8 @@ class Layout(NamedTuple):
     terms: Rows
     term_columns: Ints
     term_picks: Ints
+    vector_rows: Places
+    """Each item's row of `vectors`. Row 0 is zeros."""
     vectors: Floats
     target_axes: int
     """How many of the first axes belong to target vectors."""
@@ -90,7 +92,7 @@ def fill(
     _by_terms(layout, sources, moment, items, marks, bench, table)
     in_basket = moment.basket > 0 and starts.with_last >= 0
     weight, age = _COMPLEMENTS / moment.basket**_BY_BASKET if in_basket else 0.0, moment.age
-    vectors = layout.vectors
+    vectors, width = layout.vectors, layout.vectors.shape[1]
     for row in range(size):
         first, source, marks[items[row]] = row * stride, found.sources[row], 0
         for_basket[row] = weight * table[row, starts.with_last]
@@ -107,9 +109,10 @@ def fill(
                 values = either(ages, either(since, asinh, 0 - asinh), values)
             add(table, first + starts.priors + at, values)
     for item in sources.leaders[: moment.leaders]:
-        prefetch_run(vectors, item * vectors.shape[1], (item + 1) * vectors.shape[1])
+        prefetch_run(vectors, layout.vector_rows[item] * width, (layout.vector_rows[item] + 1) * width)
     for row in range(size):
-        prefetch_run(vectors, items[row] * vectors.shape[1], items[row] * vectors.shape[1] + layout.target_axes)
+        bench.targets[row] = target = layout.vector_rows[items[row]]
+        prefetch_run(vectors, target * width, target * width + layout.target_axes)
         add(table, row * stride + starts.situation, load(sources.situation, 0))
         for at in range(0, len(layout.gains), LANES):
             sums, gains = load(table, row * stride + at), load(layout.gains, at)
@@ -120,7 +123,7 @@ def fill(
                 table[row, starts.untaken + twin] = table[row, column] * soon
                 table[row, starts.untaken + twin + len(layout.content)] = table[row, column] * (1 - soon)
                 table[row, column] = 0
-    _by_vectors(layout, sources, moment, items, bench, table)
+    _by_vectors(layout, sources, moment, bench.targets[:size], bench, table)
 
 
 @bare_kernel
@@ -163,14 +166,15 @@ def _by_terms(
 
 @bare_kernel
 def _by_vectors(
-    layout: Layout, sources: Sources, moment: Moment, items: Places, bench: Bench, table: Floats
+    layout: Layout, sources: Sources, moment: Moment, targets: Places, bench: Bench, table: Floats
 ) -> None:
     for signal, use in enumerate(layout.uses):
         column, leaving, target, length, closes, count = use[0], use[1], use[2], use[3], use[4], 0
         for leader in range(moment.leaders):
             pulls = picked(load(sources.leading_pulls, leader * LANES), layout.vector_picks, signal * LANES)
             store(bench.weights, count * LANES, pulls)
-            bench.items[count], count = sources.leaders[leader], count + (above(pulls, _FAINTEST) != 0)
+            bench.items[count] = layout.vector_rows[sources.leaders[leader]]
+            count += above(pulls, _FAINTEST) != 0
         into_state(layout.vectors, bench.items[:count], leaving, length, bench)
         if closes:
-            from_state(layout.vectors, items, target, length, bench, table, column)
+            from_state(layout.vectors, targets, target, length, bench, table, column)

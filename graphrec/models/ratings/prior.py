@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from graphrec.compute.sparse import singular_vectors
+from graphrec.compute.products import singular_vectors
 from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
