@@ -1,72 +1,69 @@
-"""How time and memory grow, on generated ratings, on both databases.
+"""How time and memory grow, on a generated shop with long tails, text and categories. It needs 16 GB.
 
 python benchmarks/scale.py [PART ...]
 """
 
 import os
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import measure
-import sets
 from measure import run
 from neo4j_server import Neo4jServer
 
-SCRATCH = tempfile.TemporaryDirectory()
-WIDE = (10_000_000, 70_000, 50_000)
-YAHOO_RATINGS, YAHOO_USERS = 263e6, 1e6
-WORKERS, ROUNDS = 16, 17
+WARM_UP, SMALL, LARGE = (40_000, 2_000), (2_000_000, 100_000), (20_000_000, 1_000_000)
+"""Events and items. The first only compiles the kernels."""
+WORKER_MB = 600
 
 
-@cache
-def files(*size):
-    paths = [Path(SCRATCH.name, f"{kind}{size}") for kind in ("ratings", "items")]
-    for table, path in zip(sets.generated(*size), paths, strict=True):
-        table.to_parquet(path)
-    return paths
+def _built(address, size):
+    load, build = run("ours", "shop_load", address, *size), run("ours", "build", address)
+    return {
+        "Events": f"{size[0]:,}",
+        "Load, s": load["seconds"],
+        "Load, MB": load["peak_mb"],
+        "Build, s": build["seconds"],
+        "Build, MB": build["peak_mb"],
+    }
+
+
+def _lists(*addresses):
+    found = run("ours", "shop_lists", *addresses)
+    for first, one, explained in zip(found["first"], found["list"], found["with reasons"], strict=True):
+        yield {"First list, s": first, "A list, ms": 1000 * one, "With reasons, ms": 1000 * explained}
 
 
 def embedded():
-    for name, size in sets.GENERATED.items():
-        yield {"Seconds": f"embedded, {name}"} | run(
-            "ours", "stages", *files(*size), Path(SCRATCH.name, name)
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        warm_up, small, large = (Path(folder, name) for name in "abc")
+        _built(warm_up, WARM_UP)
+        run("ours", "shop_lists", warm_up)
+        yield _built(small, SMALL)
+        yield _built(large, LARGE)
+        yield from _lists(small, large)
 
 
 def neo4j():
-    for name, size in sets.GENERATED.items():
-        with tempfile.TemporaryDirectory() as home, Neo4jServer(home, heap="4g") as server:
-            os.environ["NEO4J_PASSWORD"] = server.password
-            yield {"Seconds": f"Neo4j, {name}"} | run("ours", "stages", *files(*size), server.url)
+    with tempfile.TemporaryDirectory() as home, Neo4jServer(home, heap="4g") as server:
+        os.environ["NEO4J_PASSWORD"] = server.password
+        yield _built(server.url, SMALL)
+        yield from _lists(server.url)
 
 
-def memory():
-    yield {"Seconds": "the default models alone, 10M over 50,000 items"} | run(
-        "ours", "models_alone", *files(*WIDE)
-    )
+def dask():
+    """Dask ends a worker that passes its limit."""
+    from distributed import LocalCluster
 
-
-def yahoo():
-    """An estimate, for 16 workers of one core each. Histories are taken to be as skewed as the generated ones."""
-    costs, (ratings, users, _) = run("ours", "block_costs", *files(*WIDE)), WIDE
-    rows = YAHOO_RATINGS / ratings
-    pairs = rows * (YAHOO_RATINGS / YAHOO_USERS) / (ratings / users)
-    # Each route is learned twice. Audiences for `similar` cost as much again as co-occurrence.
-    growths = {
-        "co-occurrence, four passes": pairs * 4,
-        "solve, all rounds": rows * ROUNDS,
-        "sequence, two passes": rows * 2,
-    }
-    for name, growth in growths.items():
-        measured = costs[name.partition(",")[0]]
-        yield {
-            "Work": name,
-            "Measured, s": measured,
-            "Growth": growth,
-            "Estimate, s": measured * growth / WORKERS,
-        }
+    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    yield {"Routes on": "threads"} | run("ours", "shop_routes", *LARGE)
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", memory_limit=WORKER_MB << 20, **options
+    ) as cluster:
+        workers = {each.pid for each in cluster.workers.values()}
+        found = run("ours", "shop_routes", *LARGE, cluster.scheduler_address)
+        assert workers == {each.pid for each in cluster.workers.values()}, "A worker was ended."
+        yield {"Routes on": f"two workers of {WORKER_MB} MB"} | found
 
 
 if __name__ == "__main__":
-    measure.main({part.__name__: part for part in (embedded, neo4j, memory, yahoo)})
+    measure.main({part.__name__: part for part in (embedded, neo4j, dask)})

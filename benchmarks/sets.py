@@ -105,11 +105,16 @@ def generated_shop(events, items, seed=0):
     def phrases(length):
         """Half of the words belong to the product's shelf."""
         own = random.random((length, items)) < 0.5
-        words = np.where(own, 5000 + np.arange(items) % shelves * 20 + long_tail(20, own.shape), long_tail(5000, own.shape))
+        words = np.where(
+            own, 5000 + np.arange(items) % shelves * 20 + long_tail(20, own.shape), long_tail(5000, own.shape)
+        )
         return [" ".join(row) for row in np.array([f"w{k}" for k in range(words.max() + 1)], object)[words.T]]
 
     activity = random.lognormal(0, 1.1, users)
-    visitors, visits = random.choice(users, events // 4, p=activity / activity.sum()), np.sort(random.integers(events // 4, size=events))
+    visitors, visits = (
+        random.choice(users, events // 4, p=activity / activity.sum()),
+        np.sort(random.integers(events // 4, size=events)),
+    )
     tastes = ((shelves + 20) / 20) ** random.random((users, 3)) * 20 - 20
     shelf = tastes[visitors, random.integers(3, size=len(visitors))].astype(np.int64)[visits]
     shelf = np.where(random.random(events) < 0.2, (shelf + 1 + long_tail(5, events)) % shelves, shelf)
@@ -119,7 +124,9 @@ def generated_shop(events, items, seed=0):
         "user": pd.Categorical.from_codes(visitors[visits], [f"c{k}" for k in range(users)]),
         "item": pd.Categorical.from_codes(long_tail(500, events) * shelves + shelf, ids),
         "event": pd.Categorical.from_codes(kinds, ["view", "cart", "purchase"]),
-        "time": (1.7e9 + visits / len(visitors) * 3.2e7 + 30 * (np.arange(events) - visits.searchsorted(visits))).round(),
+        "time": (
+            1.7e9 + visits / len(visitors) * 3.2e7 + 30 * (np.arange(events) - visits.searchsorted(visits))
+        ).round(),
     }
     catalogue = {
         "item": ids,

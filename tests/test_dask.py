@@ -1,16 +1,23 @@
 """A real scheduler and worker processes, on loopback."""
 
 import os
+import pickle
 import signal
 
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from graphs import contents, load_films
 from neo4j_server import free_port
+from sites import sessions_of, site_of
 
 import graphrec
 from graphrec import sample
+from graphrec.compute import blocks
+from graphrec.routes import cooccurrence, factors, sequence, similarity
+from graphrec.routes.content import Content
+from graphrec.routes.past import Past
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +56,7 @@ class Killer(SchedulerPlugin):
         self.blocks, self.pids = 0, {}
 
     def transition(self, key, start, finish, *args, worker=None, **kwargs):
-        if finish == "memory" and str(key).startswith("run"):
+        if finish == "memory" and not str(key).startswith("_Work"):
             self.blocks += 1
             if worker in self.pids:
                 os.kill(self.pids[worker], signal.SIGKILL)
@@ -65,6 +72,7 @@ def killer(client):
 @pytest.mark.parametrize("model", ["default", "htcf", "two-layer"])
 def test_a_cluster_builds_the_same_graph_though_a_worker_dies(g, client, killer, model, monkeypatch):
     monkeypatch.setattr("graphrec.models.htcf.edges._ALL_PAIRS_UP_TO", 0)
+    monkeypatch.setattr("graphrec.compute.blocks.ENTRIES_PER_PART", 100_000)
     g.build(model)
     expected = contents(g)
     client.wait_for_workers(2)
@@ -74,6 +82,23 @@ def test_a_cluster_builds_the_same_graph_though_a_worker_dies(g, client, killer,
     assert killer.blocks > before
     assert not killer.pids
     assert contents(g) == expected
+
+
+def test_a_worker_is_sent_only_what_its_part_reads(client, monkeypatch):
+    random, sent, submit = np.random.default_rng(0), [], Client.submit
+    visits = sessions_of(random.integers(1000, size=(30_000, 2)).tolist())
+    ones, content = np.ones(60_000, np.float32), Content(site_of(1000), dimensions=4)
+    past = Past(content, visits, ones, ones, ones > 0, 0 * ones, np.bincount(visits.items), ordered=True)
+    monkeypatch.setattr(
+        Client, "submit", lambda own, *given, **more: sent.append(given) or submit(own, *given, **more)
+    )
+    for route, entries in ((cooccurrence, 4000), (similarity, 4000), (factors, 4000), (sequence, 40_000)):
+        monkeypatch.setattr(blocks, "ENTRIES_PER_PART", entries)
+        expected, before = pickle.dumps(route.learn(past)), len(sent)
+        with blocks.cluster(client.scheduler.address):
+            assert pickle.dumps(route.learn(past)) == expected
+        assert len(sent) > before + 10
+    assert max(len(pickle.dumps(given)) for given in sent) < len(pickle.dumps(visits)) / 10
 
 
 def test_tuning_and_batches_run_on_a_cluster(g, client, killer):

@@ -54,7 +54,11 @@ def _with_lists(fit, top, train, out):
     times = {"fit": measure.seconds(lambda: done.append(fit(pairs)))}
     times["lists"] = measure.seconds(lambda: done.append(top(done[0], pairs)))
     n = done[1].shape[1]
-    lists = {"user": users.repeat(n), "item": items[done[1].ravel()], "rank": np.tile(np.arange(n) + 1, len(users))}
+    lists = {
+        "user": users.repeat(n),
+        "item": items[done[1].ravel()],
+        "rank": np.tile(np.arange(n) + 1, len(users)),
+    }
     pd.DataFrame(lists).to_parquet(out)
     return times
 
@@ -91,7 +95,9 @@ def sansa(train, out, n):
     from sansa import SANSA, ICFGramianFactorizerConfig, SANSAConfig, UMRUnitLowerTriangleInverterConfig
 
     def fit(pairs):
-        factorizer = ICFGramianFactorizerConfig(factorization_shift_step=1e-3, factorization_shift_multiplier=2.0)
+        factorizer = ICFGramianFactorizerConfig(
+            factorization_shift_step=1e-3, factorization_shift_multiplier=2.0
+        )
         inverter = UMRUnitLowerTriangleInverterConfig(scans=1, finetune_steps=5)
         return SANSA(SANSAConfig(20.0, 5e-4, factorizer, inverter)).fit(pairs)
 

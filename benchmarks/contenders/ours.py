@@ -1,8 +1,9 @@
 """graphrec's side of each comparison, and the bare embedded engine."""
 
-import os
+import hashlib
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import grafeo
 import measure
@@ -157,76 +158,58 @@ def everything():
     return {"answers": len(answers)}
 
 
-def stages(path, items, address):
-    """Load, build and answer; then add 1,000 ratings through a new handle, and count what that reads."""
-    from graphrec.store.store import Store
-
-    rows, times = pd.read_parquet(path), {}
+def shop_load(address, events, items):
+    rows, catalogue = sets.generated_shop(int(events), int(items))
     with graphrec.open(address) as g:
-        times["load"] = measure.seconds(lambda: g.load_ratings(rows[:-1000]))
-        g.load_items(items, categories="genres", attributes=["year"])
-        times["build"] = measure.seconds(g.build)
-        times["all lists"] = measure.seconds(g.recommend_many)
-    read, edges = [], Store.edges
-
-    def counted(*arguments, **options):
-        for places, table in edges(*arguments, **options):
-            read.append(len(table))
-            yield places, table
-
-    del g
-    opened = []
-    times["open"] = measure.seconds(lambda: opened.append(graphrec.open(address)))
-    with opened[0] as g:
-        Store.edges = counted
-        times["add 1,000"] = measure.seconds(lambda: g.load_ratings(rows[-1000:]))
-        times["edges read"] = sum(read)
-        times["first list"] = measure.seconds(lambda: g.recommend(rows["user"].iloc[-1]))
-    return times
+        return {"seconds": measure.seconds(lambda: (g.load_events(rows), g.load_items(catalogue)))}
 
 
-def arrays(path, items):
-    from graphrec.data.dataset import Dataset
-
-    g, rows = graphrec.open(), pd.read_parquet(path, read_dictionary=["user", "item"])
-    g.load_items(items, categories="genres", attributes=["year"])
-    catalogue = g._facts.catalogue("Item")
-    taken = catalogue.of(rows["item"].cat.categories)[rows["item"].cat.codes]
-    return g, Dataset.of(catalogue, as_interactions(rows, taken))
-
-
-def models_alone(path, items):
-    """The default models on arrays, with only the catalogue in a database."""
-    from graphrec.models import METHODS
-
-    (_, data), method = arrays(path, items), METHODS["default"]
-    return {
-        kind.name: measure.seconds(lambda kind=kind: kind.fit(data, kind.Settings()))
-        for kind in (method.predictor, method.ranker)
-    }
+def shop_lists(*addresses):
+    """The graphs take turns, so that all meet the same noise."""
+    graphs, found = [graphrec.open(address, read_only=True) for address in addresses], {}
+    found["first"] = [measure.seconds(lambda g=g: g.recommend("c0").rows()) for g in graphs]
+    users = [[f"c{k}" for k in range(first, 100_000, 50)] for first in range(5)]
+    for name, read in (("list", len), ("with reasons", graphrec.Recommendations.rows)):
+        rounds = [
+            [
+                measure.latencies(lambda user, g=g, read=read: read(g.recommend(user)), some)["seconds"]
+                for g in graphs
+            ]
+            for some in users
+        ]
+        found[name] = np.median(rounds, axis=0).tolist()
+    return found
 
 
-def block_costs(path, items):
-    """One core's seconds for the work that a cluster shares out."""
-    from graphrec.models.ratings.process import Covariance
-    from graphrec.routes.cooccurrence import together
+def shop_routes(events, items, scheduler=None):
+    """The routes that a cluster shares, on arrays, with a digest of what they learn."""
+    from graphrec.compute.blocks import cluster
+    from graphrec.routes import cooccurrence, factors, sequence
+    from graphrec.routes.content import Content
     from graphrec.routes.past import Past
-    from graphrec.routes.sequence import following
 
-    os.environ["GRAPHREC_THREADS"] = "1"
-    _, data = arrays(path, items)
-    rows, count = data.interactions, len(data.catalogue)
-    ones = np.ones(len(rows.items), np.float32)
-    audiences = Past(None, rows, ones, ones, ones > 0, ones, np.zeros(count), True).audiences
-    table = np.random.default_rng(0).normal(0, 0.1, (count, 48)).astype(np.float32)
-    model = Covariance(table, np.zeros((48, 47), np.float32), np.full(4, 0.03), 0.5)
-    with one_blas_thread():
-        works = {
-            "co-occurrence": lambda: together(audiences, 24, "Co-occurrence"),
-            "solve": lambda: model.solved(rows, learn=True),
-            "sequence": lambda: following(rows, ones, count, 24),
-        }
-        return {name: measure.median(work, 1)["seconds"] for name, work in works.items()}
+    table = (
+        sets.generated_shop(int(events), int(items))[0].sort_values(["user", "time"]).assign(rating=np.nan)
+    )
+    rows, ones = as_interactions(table, table["item"].cat.codes.to_numpy()), np.ones(len(table), np.float32)
+    content, digest = Content(SimpleNamespace(label="Item")), hashlib.sha256()
+    past = Past(
+        content, rows, ones, ones, ones > 0, 0 * ones, np.bincount(rows.items, minlength=int(items)), True
+    )
+
+    def learn():
+        for route in (cooccurrence, sequence, factors):
+            weights = route.learn(past)
+            for edges in weights.edges.values():
+                for part in (edges.sources, edges.targets, *edges.properties.values()):
+                    digest.update(part.tobytes())
+            for few in weights.vectors.values():
+                digest.update(few.values.tobytes())
+
+    with cluster(scheduler), one_blas_thread():
+        took = measure.seconds(learn)
+    size = sum(column.nbytes for column in rows._columns) + 2 * ones.nbytes
+    return {"seconds": took, "digest": digest.hexdigest()[:12], "data_mb": size >> 20}
 
 
 def serve(address, port):

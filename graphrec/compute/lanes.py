@@ -173,7 +173,9 @@ def picked(code: Any, lanes: Any, array: Any, place: Any) -> Any:
     """The lanes that the int32s at this place name."""
     names, found = code.load(_address(code, array, place), align=4), _FLOATS(None)
     for lane in map(ir.IntType(32), range(LANES)):
-        found = code.insert_element(found, code.extract_element(lanes, code.extract_element(names, lane)), lane)
+        found = code.insert_element(
+            found, code.extract_element(lanes, code.extract_element(names, lane)), lane
+        )
     return found
 
 

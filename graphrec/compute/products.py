@@ -35,7 +35,7 @@ def strongest_products(
 
     With a factor for each row of `right`, the edges also get `reweighed`: their sums under those factors.
     """
-    counts, ours, theirs = np.full(left.shape[0], kept, np.int32), Rows.of(left), Rows.of(right)
+    counts, ours, theirs = np.full(left.shape[0], kept, np.int64), Rows.of(left), Rows.of(right)
     factors = np.zeros(0, np.float32) if reweighed is None else reweighed.astype(np.float32)
 
     def part(rows: slice) -> tuple[_Product]:
@@ -86,7 +86,7 @@ def _multiply(product: _Product, lengths: Ints, targets: Ints, found: Floats) ->
         for place in range(count):
             column = touched[place]
             values[place], sums[column] = sums[column] * (column != without[row]), 0
-        for place in places[: largest(values[:count], touched, np.int64(kept[row]), places)]:
+        for place in places[: largest(values[:count], touched, kept[row], places)]:
             if values[place] > 1e-20:
                 targets[size], found[size, 0], size = touched[place], values[place], size + 1
         lengths[row] = size - first

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from graphrec.compute.blocks import map_blocks
 from graphrec.compute.kernels import kernel
 from graphrec.compute.lanes import LANES, padded
 from graphrec.compute.selecting import largest, offer
@@ -104,9 +103,12 @@ def ranking(matrix: Matrix, n: int) -> Ranking:
 
 def strongest(matrix: Matrix, k: int) -> Matrix:
     """The k largest entries of each row. Equal values go by column."""
-    keep = np.zeros(matrix.nnz, bool)
-    _mark_largest(Rows.of(matrix), k, keep)
-    return where(matrix, keep)
+    return where(matrix, are_strongest(matrix, k))
+
+
+def are_strongest(matrix: Matrix, k: int) -> Mask:
+    _mark_largest(Rows.of(matrix), k, keep := np.zeros(matrix.nnz, bool))
+    return keep
 
 
 @kernel

@@ -129,10 +129,21 @@ class Interactions:
         self, given: list[tuple[int, float]], viewed: list[int], basket: list[int], time: float
     ) -> "Interactions":
         """One person's rows, then these items with their ratings or NaN, a new session's views, and a new order."""
-        step, session = (int(self.steps.max()) + 1, int(self.sessions.max(initial=0))) if len(self.items) else (1, 0)
-        chosen, views, lines, count = len(given), len(viewed), len(basket), len(given) + len(viewed) + len(basket)
+        step, session = (
+            (int(self.steps.max()) + 1, int(self.sessions.max(initial=0))) if len(self.items) else (1, 0)
+        )
+        chosen, views, lines, count = (
+            len(given),
+            len(viewed),
+            len(basket),
+            len(given) + len(viewed) + len(basket),
+        )
         last = step + count - lines
-        items, ratings, events = [*viewed, *basket], [np.nan] * (views + lines), [_VIEW] * views + [_BUY] * lines
+        items, ratings, events = (
+            [*viewed, *basket],
+            [np.nan] * (views + lines),
+            [_VIEW] * views + [_BUY] * lines,
+        )
         if given:
             items[:0], ratings[:0] = zip(*given, strict=True)
             events[:0] = (_RATE if rating == rating else _CHOOSE for _, rating in given)

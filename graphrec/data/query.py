@@ -73,4 +73,6 @@ def leading(terms: Iterable[Contribution]) -> list[Contribution]:
     for term in sorted(terms, key=lambda term: -term.amount):
         other = merged.get(key := term.via if term.via >= 0 else term.kind)
         merged[key] = other._replace(amount=other.amount + term.amount) if other else term
-    return sorted((term for term in merged.values() if term.amount > 0), key=lambda term: -term.amount)[:LEADING]
+    return sorted((term for term in merged.values() if term.amount > 0), key=lambda term: -term.amount)[
+        :LEADING
+    ]

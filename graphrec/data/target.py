@@ -133,15 +133,25 @@ def _weigh_all(aims: Aims, rows: Columns, marks: Ints, out: Floats) -> None:
 @bare_kernel
 def weigh_likings(aims: Aims, rows: Columns, first: int, end: int, marks: Ints, out: Floats) -> None:
     """`Target.likings` for some rows of one person, into the first places of `out`. `marks` are left all zeros."""
-    items, ratings, events, steps = rows[1][first:end], rows[2][first:end], rows[4][first:end], rows[5][first:end]
-    one, against, not_rated = np.float32(1), False, False
+    items, ratings, events, steps = (
+        rows[1][first:end],
+        rows[2][first:end],
+        rows[4][first:end],
+        rows[5][first:end],
+    )
+    one, against, not_rated = np.float32(1), np.False_, np.False_
     for row in range(len(items)):
         liking = (ratings[row] - aims.neutral) / aims.span if aims.span > 0 else one
-        out[row] = liking = -one if events[row] == _DISLIKE or liking < -one else liking if liking < one else one
+        out[row] = liking = (
+            -one if events[row] == _DISLIKE or liking < -one else liking if liking < one else one
+        )
         against, not_rated = against | (liking < 0), not_rated | (events[row] != _RATE)
     if against and not_rated:
         for row in range(len(items)):
-            latest, is_opinion = marks[items[row]] - 1, (events[row] == _RATE) | (_LIKE <= events[row] <= _DISLIKE)
+            latest, is_opinion = (
+                marks[items[row]] - 1,
+                (events[row] == _RATE) | (_LIKE <= events[row] <= _DISLIKE),
+            )
             if is_opinion and (latest < 0 or steps[row] > steps[latest] or out[row] <= out[latest]):
                 marks[items[row]] = row + 1
         for row in range(len(items)):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from graphrec.compute import sparse
+from graphrec.compute.products import strongest_products
 from graphrec.compute.sparse import Matrix
 from graphrec.data.arrays import Floats, Mask, distinct, owners, pair_keys, pairs_of, spans
 from graphrec.data.dataset import Dataset
@@ -97,9 +98,8 @@ class ItemKnn(SparseRanker):
     def __init__(self, weights: Weights, data: Dataset, settings: ItemKnnSettings) -> None:
         self._target, count = data.target, len(data.catalogue)
         audiences = sparse.unit(counts(data.target.liked(data.interactions), count).sign().T.tocsr())
-        self._cosines = sparse.strongest_products(
-            audiences, audiences.T.tocsr(), settings.neighbours, np.arange(count)
-        )
+        edges = strongest_products(audiences, audiences.T.tocsr(), settings.neighbours, np.arange(count))
+        self._cosines = sparse.along(edges, edges.properties["weight"], count)
 
     def scores(self, history: Interactions) -> Matrix:
         return counts(self._target.liked(history), self._cosines.shape[0]).sign() @ self._cosines

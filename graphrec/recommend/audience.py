@@ -56,7 +56,11 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
     def why(user: str) -> Reasons:
         history = rows.between(person := users.place[user], person + 1)
         query = Query(history, np.array([np.nan]), np.zeros(1, np.int64), np.zeros(len(history.items), bool))
-        terms = (term for term in found.explain(person, usual) if term.via in (-1, item) or not denied_items[term.via])
+        terms = (
+            term
+            for term in found.explain(person, usual)
+            if term.via in (-1, item) or not denied_items[term.via]
+        )
         return Wording(catalogue, target, query, support, who="they").for_audience(item, leading(terms))
 
     top = by_id[best(chances[by_id], np.flatnonzero(allowed[by_id]), wanted.n)].tolist()

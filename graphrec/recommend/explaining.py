@@ -35,7 +35,9 @@ class Explainer:
     def terms(self, item: int) -> list[Contribution]:
         if item not in self._terms:
             first = self.picks.index(item)
-            some = list(zip(self.picks[first : first + AT_ONCE], self.origins[first : first + AT_ONCE], strict=True))
+            some = list(
+                zip(self.picks[first : first + AT_ONCE], self.origins[first : first + AT_ONCE], strict=True)
+            )
             if own := [pick for pick, origin in some if origin == MODEL]:
                 found = self.selection.ranker.explain(self.query, np.array(own, np.int32))
                 self._terms.update(zip(own, found, strict=True))

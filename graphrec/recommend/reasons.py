@@ -3,10 +3,8 @@
 A sentence with a number states a count. One without says what the catalogue holds, or that it is a guess.
 """
 
-from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property, lru_cache
-from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -225,14 +223,19 @@ class Wording:
             if (count := self._support.both(via, mine, item, theirs, unit, in_turn)) >= _FEWEST:
                 if not (around := self._sentences.get(key := (via, unit, in_turn, mine, theirs))):
                     around = self._sentences[key] = self._around_count(*key)
-                return Reason(f"{around[0]}{count:,}{around[1]}", kind, amount, self._catalogue.ids[via], count)
+                return Reason(
+                    f"{around[0]}{count:,}{around[1]}", kind, amount, self._catalogue.ids[via], count
+                )
         return None
 
     def _around_count(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
         if in_turn:
             return "", f" visits went on from {self._name(via)} to this"
         if unit is not Unit.PEOPLE:
-            return "", f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self._name(via)} and this"
+            return (
+                "",
+                f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self._name(via)} and this",
+            )
         if mine != _RATE:
             also = "also " * (mine == theirs)
             return "", f" people who {self._did(mine, self._name(via))} {also}{self._did(theirs, 'this')}"
@@ -253,7 +256,9 @@ class Wording:
                 if (count := self._support.alone(item, event, unit, since)) >= _FEWEST:
                     text = f"it was in {count:,} {unit}"
                     if unit is Unit.PEOPLE:
-                        text = f"{count:,} people {self._did(event, 'it')}" + f" {self._good}" * (event == _RATE)
+                        text = f"{count:,} people {self._did(event, 'it')}" + f" {self._good}" * (
+                            event == _RATE
+                        )
                     if since == since:
                         return self._reason(f"{text} since {_date(since)}", term, count)
                     return Reason(text, "popularity", term.amount, None, count)

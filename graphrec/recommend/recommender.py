@@ -1,8 +1,7 @@
 """One side of the graph, items or pages, as it answers: its models, filters, fallback and reasons."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from graphrec.data.arrays import Ints, Mask
 from graphrec.data.dataset import Dataset
 from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution, Query, Ranking
+from graphrec.data.query import Query, Ranking
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError, Superseded
 from graphrec.models import METHODS
@@ -22,7 +21,7 @@ from graphrec.recommend.explaining import AT_ONCE, Explainer
 from graphrec.recommend.fallback import Fallback
 from graphrec.recommend.question import Asker, Repeats, Wanted
 from graphrec.recommend.reasons import Wording
-from graphrec.recommend.results import Prediction, Reasons, Recommendation, Recommendations
+from graphrec.recommend.results import Prediction, Recommendation, Recommendations
 from graphrec.recommend.rules import Filters
 from graphrec.recommend.selection import Lists, Selection
 from graphrec.recommend.support import Support
@@ -62,7 +61,9 @@ class Recommender:
                 "replaced. The data is all there: run build once (graphrec build)."
             )
         return kind(
-            self._weights(kind.prefix, kind.edge_types, kind.few), self.data, self._method.settings(kind, stored)
+            self._weights(kind.prefix, kind.edge_types, kind.few),
+            self.data,
+            self._method.settings(kind, stored),
         )
 
     @cached_property
@@ -118,7 +119,9 @@ class Recommender:
         known, given = self.filters.known, []
         if asker.history:
             places = self.filters.listed([item for item, _ in asker.history], "history").tolist()
-            given = [(item, rating) for item, (_, rating) in zip(places, asker.history, strict=True) if item >= 0]
+            given = [
+                (item, rating) for item, (_, rating) in zip(places, asker.history, strict=True) if item >= 0
+            ]
         viewed = known(asker.session, "session") if asker.session else []
         basket = sorted(set(known(asker.basket, "basket"))) if asker.basket else []
         if given and len(rows.items):
@@ -176,7 +179,9 @@ class Recommender:
 
     def support(self) -> Support:
         """Counts over everyone's rows."""
-        return self.kept("support", lambda: Support(self.facts.people(self.side), self.target, len(self.catalogue)))
+        return self.kept(
+            "support", lambda: Support(self.facts.people(self.side), self.target, len(self.catalogue))
+        )
 
     def _support_for(self, why: Explainer) -> Support:
         """While everyone's rows are not in memory, a short list's reasons need only those on the items they name."""
@@ -196,9 +201,18 @@ class Recommender:
         if picks and picks[-1] < 0:
             del origins[picks.index(-1) :], picks[picks.index(-1) :]
         fallback = self.fallback() if any(origins) else None
-        why, entries = Explainer(selection, query, picks, origins, fallback, self.filters.denied, who), self.catalogue
+        why, entries = (
+            Explainer(selection, query, picks, origins, fallback, self.filters.denied, who),
+            self.catalogue,
+        )
         why.support, _ = self._support_for(why), entries.features
-        ids, titles, urls, names, reasons = entries.ids, entries.titles, entries.urls, names or self.source_names, why.reasons
+        ids, titles, urls, names, reasons = (
+            entries.ids,
+            entries.titles,
+            entries.urls,
+            names or self.source_names,
+            why.reasons,
+        )
         return Recommendations(
             [
                 Recommendation(ids[k], titles[k], score, names[origin], reasons, urls[k])

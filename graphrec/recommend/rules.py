@@ -57,7 +57,9 @@ class Filters:
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
         self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
-        self._named_by_rules = {Condition.parse(text).name.casefold() for text in self._rules.get("where", ())}
+        self._named_by_rules = {
+            Condition.parse(text).name.casefold() for text in self._rules.get("where", ())
+        }
         ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
         self.ruled = ruled._replace(editions=self._editions(()))
 
@@ -144,11 +146,17 @@ class Filters:
         if not (codes := self._catalogue.edition_codes):
             return ()
         named = {each.name.casefold() for each in where} | self._named_by_rules
-        return tuple((own, self._usual_editions.get(name, -1)) for name, own in codes.items() if name not in named)
+        return tuple(
+            (own, self._usual_editions.get(name, -1)) for name, own in codes.items() if name not in named
+        )
 
     @cached_property
     def _usual_editions(self) -> dict[str, int]:
-        codes, hosts, main = self._catalogue.edition_codes, self._catalogue.editions["host"], self._urls.host or ""
+        codes, hosts, main = (
+            self._catalogue.edition_codes,
+            self._catalogue.editions["host"],
+            self._urls.host or "",
+        )
         return {"host": int(codes["host"][hosts.index(main)])} if "host" in codes and main in hosts else {}
 
 

@@ -1,9 +1,7 @@
 """Counts the people, orders and visits behind a reason, from the stored rows as they now stand."""
 
 from array import array
-from collections.abc import Callable
 from enum import StrEnum
-from functools import partial
 
 import numpy as np
 from pyroaring import FrozenBitMap

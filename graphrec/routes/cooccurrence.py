@@ -1,15 +1,11 @@
 """Edges between the items that the same people take: a damped RP3beta (Paudel et al., 2016)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from graphrec.compute.products import strongest_products
 from graphrec.compute.sparse import (
     Matrix,
     along,
-    as_edges,
-    dots,
     holding,
     scaled,
     strongest,
@@ -43,7 +39,9 @@ def together(past: Past, groups: Matrix, label: str, niche: bool = False) -> Edg
         sizes ** (_BY_GROUP - 1) if niche else None,
     )
     if niche:
-        edges.properties["niche"] = edges.properties.pop("reweighed") * counts[edges.targets] ** (_BY_TARGET - 0.5)
+        edges.properties["niche"] = edges.properties.pop("reweighed") * counts[edges.targets] ** (
+            _BY_TARGET - 0.5
+        )
     return edges
 
 

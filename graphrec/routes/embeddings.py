@@ -98,7 +98,7 @@ def learn(past: Past) -> Weights:
     bounds, penalty = np.cumsum(chances), _PENALTY_AT_300K * (size / 3e5) ** -0.5
     # Where nobody takes an item twice, one that was already taken is no rival to the next.
     once_only = len(distinct(rows.pairs)) > 0.98 * len(rows.items)
-    order = np.zeros(0, np.int64)
+    order, room = np.zeros(0, np.int64), np.empty(_BATCH * _NEGATIVES, np.float32)
     with one_blas_thread():
         for step in track(range(steps), "Embeddings", steps):
             if len(order) < _BATCH:
@@ -108,7 +108,7 @@ def learn(past: Past) -> Weights:
             drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=count - 1)
             negatives, times = np.unique(drawn, return_counts=True)
             corrections = np.log(times / _NEGATIVES / chances[negatives]).astype(np.float32)
-            by_input, by_output, items = gradients(tables, batch, negatives, corrections, once_only)
+            by_input, by_output, items = gradients(tables, batch, negatives, corrections, once_only, room)
             rate = _RATE * min(1, 2.02 - 2 * step / steps)
             _descend(tables, batch.items, by_input, items, by_output, np.float32(rate), np.float32(penalty))
     known = np.bincount(rows.items, lengths[rows.people] > 1, count) > 0
@@ -117,14 +117,18 @@ def learn(past: Past) -> Weights:
 
 
 def gradients(
-    tables: Tables, batch: Batch, negatives: Ints, corrections: Floats, once_only: bool
+    tables: Tables, batch: Batch, negatives: Ints, corrections: Floats, once_only: bool, room: Floats
 ) -> tuple[Floats, Floats, Ints]:
-    """The loss's gradient by each row's input embeddings and by some items' output embeddings; and those items."""
+    """The loss's gradient by each row's input embeddings and by some items' output embeddings; and those items.
+
+    `room` holds the odds. Fresh memory for them would cost as much as the product.
+    """
     size, width = len(batch.items), tables.outputs.shape[1]
     states, scales = np.zeros((size, width), np.float32), np.empty((size, len(KEEPS)), np.float32)
     _states(tables.inputs, batch, states, scales)
     rivals = tables.outputs[negatives]
-    odds = states @ rivals.T + (tables.log_popularity[negatives] + corrections)
+    odds = np.matmul(states, rivals.T, out=room[: size * len(rivals)].reshape(size, -1))
+    odds += tables.log_popularity[negatives] + corrections
     np.exp(np.minimum(odds, 30, out=odds), out=odds)
     items, slots = np.unique(np.concatenate((batch.items, negatives)), return_inverse=True)
     if once_only:

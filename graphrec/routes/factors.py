@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphrec.compute.sparse import scaled
 from graphrec.compute.products import singular_vectors
+from graphrec.compute.sparse import scaled
 from graphrec.data.weights import Few, Weights
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
@@ -53,5 +53,9 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
     }
     # Each band is weighed by itself, so the scorer learns how far down the singular values to trust.
     bounds = [0, *(content.dimensions * quarters // 4 for quarters in (1, 4, 8, 16))]
-    bands = [Few(found.places, found.values[:, a:b]) for a, b in pairwise(bounds) if a < min(b, found.values.shape[1])]
+    bands = [
+        Few(found.places, found.values[:, a:b])
+        for a, b in pairwise(bounds)
+        if a < min(b, found.values.shape[1])
+    ]
     return [Vectors(f"factors {k}", "together", band, band, usual) for k, band in enumerate(bands, 1)]

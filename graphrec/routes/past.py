@@ -57,7 +57,7 @@ class Past:
             return np.ceil(rows * rate).clip(max=self.content.neighbours).astype(np.int32)
 
         rate = float(self.content.neighbours)
-        while at(rate).sum() > max(self.edge_budget, np.count_nonzero(rows)):
+        while at(rate).sum() > max(self.edge_budget, int(np.count_nonzero(rows))):
             rate *= 0.8
         return at(rate)
 

@@ -42,9 +42,15 @@ def following(rows: Interactions, strengths: Floats, count: int, neighbours: Int
     opens = rows.opens_step()
     steps, bounds = np.cumsum(opens, dtype=np.int32) - 1, np.append(np.flatnonzero(opens), len(opens))
     shares, nexts = (np.diff(bounds) ** -0.5).astype(np.float32)[steps], bounds[steps + 1]
-    trail = _Trail(rows.items, steps, strengths, shares, nexts, np.minimum(nexts + _WINDOW, rows.starts[1:][rows.people]))
+    trail = _Trail(
+        rows.items, steps, strengths, shares, nexts, np.minimum(nexts + _WINDOW, rows.starts[1:][rows.people])
+    )
     rarity = ((np.bincount(rows.items, strengths, count) + SMOOTHING) ** -_BY_TARGET).astype(np.float32)
-    by_item, starts, kept = np.argsort(rows.items, kind="stable"), offsets(rows.items, count), np.full(count, neighbours)
+    by_item, starts, kept = (
+        np.argsort(rows.items, kind="stable"),
+        offsets(rows.items, count),
+        np.full(count, neighbours),
+    )
 
     def part(items: slice) -> tuple[_Trail, Ints, Ints, Floats, Ints]:
         own = starts[items.start : items.stop + 1]
@@ -63,7 +69,9 @@ def _narrowed(trail: _Trail, by_item: Ints, *rest: Any) -> tuple[Any, ...]:
     return taken(trail, rows, nexts=nexts, ends=ends), rows.searchsorted(by_item), *rest
 
 
-def _part(trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, kept: Ints) -> tuple[Ints, Ints, Floats]:
+def _part(
+    trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, kept: Ints
+) -> tuple[Ints, Ints, Floats]:
     shape = len(kept), kept.max(initial=0)
     targets, sums = np.full(shape, -1, np.int32), np.zeros((*shape, 2), np.float32)
     _count(trail, by_item, starts, rarity, kept, targets, sums)
@@ -71,7 +79,9 @@ def _part(trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, kept: Ints
 
 
 @kernel
-def _count(trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, wanted: Ints, targets: Ints, kept: Floats) -> None:
+def _count(
+    trail: _Trail, by_item: Ints, starts: Ints, rarity: Floats, wanted: Ints, targets: Ints, kept: Floats
+) -> None:
     sums, touched = np.zeros((len(rarity), 2), np.float32), np.empty(len(rarity), np.uint32)
     merits, places = np.empty(len(rarity), np.float32), np.empty(targets.shape[1], np.uint32)
     for source in range(len(targets)):

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import hstack
 
 from graphrec.compute.products import strongest_products
-from graphrec.compute.sparse import along, dots, scaled, strongest, unit
-from graphrec.data.arrays import Edges, Floats, Ints, best, distinct, pair_keys, pairs_of, ranks_within
+from graphrec.compute.sparse import along, are_strongest, dots, scaled, strongest, unit
+from graphrec.data.arrays import Edges, Floats, Ints, best, distinct, pair_keys, pairs_of
 from graphrec.data.events import Event
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
@@ -43,7 +43,9 @@ def learn(past: Past) -> Weights:
     shared = strongest_products(audiences[items], audiences.T.tocsr(), count, items, "Audiences")
     shared = replace(shared, sources=items[shared.sources].astype(np.int32))
     buying = 2 * np.count_nonzero(past.rows.events[past.aimed] == Event.PURCHASE) > past.aimed.sum()
-    return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, _BY_BUYERS if buying else 1)})
+    return Weights(
+        edges={"SIMILAR_TO": _edges(content, items, popularity, shared, _BY_BUYERS if buying else 1)}
+    )
 
 
 def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
@@ -68,7 +70,7 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
     rough = likeness(
         text, content.trust_in_filing * (by_category * filed + (1 - by_category) * features), audience
     )
-    asked = ranks_within(a, rough) < _ASKED
+    asked = are_strongest(along(Edges(a, b), rough, len(content)), _ASKED)
     a, b, text, cosine, audience = a[asked], b[asked], text[asked], cosine[asked], audience[asked]
     parts = {"text": text, "audience": cosine}
     if content.features.nnz:
@@ -79,7 +81,7 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
     structure = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
     kind = (by_category * filed)[asked] + (1 - by_category[asked]) * structure
     weight = likeness(text, content.trust_in_filing * kind, audience)
-    kept = ranks_within(a, weight) < KEPT
+    kept = are_strongest(along(Edges(a, b), weight, len(content)), KEPT)
     return Edges.of(a, b, weight=weight, **{name: part for name, part in parts.items() if part.any()}).where(
         kept
     )

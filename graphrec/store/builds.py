@@ -138,7 +138,9 @@ def _swap_in_batches(
         return {prefix + name: value for name, value in named.items()}
 
     build = replace(build, nodes=renamed(build.nodes), features=renamed(build.features))
-    weights = Weights(nodes=renamed(weights.nodes), features=renamed(weights.features), vectors=renamed(weights.vectors))
+    weights = Weights(
+        nodes=renamed(weights.nodes), features=renamed(weights.features), vectors=renamed(weights.vectors)
+    )
     labels, builds = (build.id, *_FEATURES), filter(None, (old, build))
     _note_spare(
         store, [(label, name) for each in builds for label in labels for name in each.properties_of(label)]
@@ -198,7 +200,9 @@ def _setting(weights: Weights, entries: Catalogue) -> Iterator[Statement]:
     if weights.features:
         categories, attributes = entries.features.categories.ids, entries.features.attributes.ids
         parts.append(("Category", categories, {k: v[: len(categories)] for k, v in weights.features.items()}))
-        parts.append(("Attribute", attributes, {k: v[len(categories) :] for k, v in weights.features.items()}))
+        parts.append(
+            ("Attribute", attributes, {k: v[len(categories) :] for k, v in weights.features.items()})
+        )
     for label, ids, arrays in parts:
         if arrays := {name: np.asarray(each, np.float32) for name, each in arrays.items() if each.size}:
             yield from (setting(label, ids[rows], listed(arrays, rows)) for rows in batches(len(ids)))
@@ -226,7 +230,9 @@ def read_weights(
     sparse = [name for name in shapes if name.removeprefix(_STAGED) in few]
     return Weights(
         numbers={name: np.array(value, np.float64) for name, value in wanted(build.numbers).items()},
-        nodes=_properties(store, entries.label, entries, {k: v for k, v in shapes.items() if k not in sparse}),
+        nodes=_properties(
+            store, entries.label, entries, {k: v for k, v in shapes.items() if k not in sparse}
+        ),
         vectors={name.removeprefix(_STAGED): _few(store, entries, name, shapes[name]) for name in sparse},
         features=features,
         edges={

@@ -72,7 +72,9 @@ class Store:
         """The long answer of a query in `cypher/`."""
         return self.connection.table(query(name), parameters)
 
-    def nodes(self, label: str, properties: Sequence[str] = (), ids: list[str] | None = None, having: str = "") -> "pa.Table":
+    def nodes(
+        self, label: str, properties: Sequence[str] = (), ids: list[str] | None = None, having: str = ""
+    ) -> "pa.Table":
         """`id`, the database's own `handle` and the properties of all nodes, or those among `ids` or `having` one."""
         match = "MATCH (n:{})" if ids is None else "UNWIND $ids AS wanted MATCH (n:{} {{id: wanted}})"
         match += f" WHERE n.{identifier(having)} IS NOT NULL" if having else ""

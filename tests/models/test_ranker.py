@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from graphs import ids, table
+from graphs import ids, rows, table
 from plain_catalogue import PlainCatalogue
 from shapes import Shape
 from sites import built, generated, live, sessions_of, site_of, top
@@ -52,8 +52,7 @@ def has_learned_a_scorer(weights):
 def test_a_build_and_its_lists_are_the_same_on_one_thread_or_two(monkeypatch):
     monkeypatch.setattr(embeddings, "FEWEST_ROWS", 1000)
     monkeypatch.setattr(embeddings, "_MOST_STEPS", 10)
-    monkeypatch.setattr("graphrec.compute.sparse._ROWS_PER_BLOCK", 8)
-    monkeypatch.setattr("graphrec.routes.sequence._ITEMS_PER_BLOCK", 8)
+    monkeypatch.setattr("graphrec.compute.blocks.ENTRIES_PER_PART", 1000)
     monkeypatch.setattr("graphrec.models.ranker.model._BLOCK", 32)
     data, results = Dataset.of(SITE, sessions_of(VISITS)), []
     for threads in "12":
@@ -61,7 +60,7 @@ def test_a_build_and_its_lists_are_the_same_on_one_thread_or_two(monkeypatch):
         weights = DefaultRanker.fit(data, RankerSettings())
         lists = DefaultRanker(weights, data, RankerSettings()).rank(live(VISITS), np.ones(40, bool), 5)
         results.append(pickle.dumps((weights, lists)))
-    assert has_learned_a_scorer(weights) and "ranker_output" in weights.nodes
+    assert has_learned_a_scorer(weights) and "ranker_output" in weights.vectors
     assert results[0] == results[1]
 
 
@@ -160,7 +159,7 @@ def test_dimensions_and_neighbours_set_the_size_of_what_is_stored(dimensions, mo
     )
     weights = DefaultRanker.fit(data, settings)
     for name in ("ranker_factors", "ranker_output"):
-        assert weights.nodes.get(name, np.zeros((40, 0))).shape == (40, dimensions)
+        assert weights.vectors[name].values.shape == (40, dimensions) if dimensions else not weights.vectors
     for type in ("CHOSEN_WITH", "LEADS_TO"):
         assert np.bincount(weights.edges[type].sources).max() == 4
     model = DefaultRanker(weights, data, settings)
@@ -273,3 +272,31 @@ def test_a_graph_of_nothing_but_dislikes_builds():
         g.load_events(Shape().rows().assign(event="dislike"))
         g.build()
         assert len(g.recommend("u0")) == 10
+
+
+def test_a_long_tail_past_the_budgets_keeps_few_edges_and_no_vectors_and_still_answers(g, monkeypatch):
+    for name, value in (("_MOST_EDGES", 320), ("_ROWS_PER_EDGE", 1000), ("_MOST_VECTORS", 30)):
+        monkeypatch.setattr(f"graphrec.routes.past.{name}", value)
+    monkeypatch.setattr("graphrec.store.builds._MOST_AT_ONCE", 100)
+    Shape().load(g)
+    for _ in range(2):
+        g.build()
+    for type in ("CHOSEN_WITH", "SIMILAR_TO"):
+        assert 200 < rows(g, f"MATCH ()-[e:{type}]->() RETURN count(e)")[0][0] <= 320
+    assert rows(g, "MATCH (n:Item) WHERE n.ranker_factors IS NOT NULL RETURN count(n)") == [(30,)]
+    stored = {id for (id,) in rows(g, "MATCH (n:Item)-[:SIMILAR_TO]->() RETURN n.id")}
+    for k in (k for k in range(90) if f"sku{k}" not in stored):
+        alike = g.similar(f"sku{k}", 5)
+        assert [(int(each.id[3:]) % 6, each.source) for each in alike] == [(k % 6, "default")] * 5
+        assert all(each.reasons for each in alike)
+        assert {each.source for each in g.recommend(history=[f"sku{k}"])} == {"default"}
+
+
+@pytest.mark.parametrize("n", [1, 128, 129, 400])
+def test_a_list_of_any_length_is_sorted_and_its_reasons_do_not_depend_on_its_other_results(n):
+    rows = users_of([np.random.default_rng(k).permutation(500)[:60] for k in range(40)])
+    model, every = ranker(rows, site_of(500)), np.ones(500, bool)
+    query = Query(rows.between(0, 1), np.array([np.nan]), np.zeros(1, np.int64), np.ones(60, bool))
+    (picks,), (found,) = model.rank(query, every, n)
+    assert len({*picks} - {-1, *query.history.items}) == n and (np.diff(found) <= 0).all()
+    assert model.explain(query, picks)[-1] == model.explain(query, picks[-1:])[0]

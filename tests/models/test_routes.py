@@ -13,8 +13,8 @@ from plain_catalogue import PlainCatalogue
 from scipy.sparse import csr_array
 from sites import sessions_of, site_of
 
-from graphrec.compute import sparse
-from graphrec.compute.kernels import largest, offer
+from graphrec.compute import blocks, products, sparse
+from graphrec.compute.selecting import largest, offer
 from graphrec.data.arrays import Edges
 from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
@@ -158,11 +158,15 @@ def signals_of(route, past):
     return {each.name: each.edges.toarray() if isinstance(each, Walk) else each.values for each in found}
 
 
-@given(st.lists(WHOLE, max_size=60), st.integers(0, 30), st.integers(0, 5), st.randoms())
-def test_largest_picks_what_sorting_would(values, k, unused, random):
-    keys, count = random.sample(range(len(values)), len(values)), max(len(values) - unused, 0)
-    found = largest(np.array(values, np.float32), np.array(keys, np.uint32), count, k)
-    assert sorted(found) == sorted(sorted(range(count), key=lambda at: (-values[at], keys[at]))[:k])
+@given(
+    st.lists(st.integers(-2, 2) | st.floats(-1e30, 1e30).map(np.float32), max_size=60),
+    st.integers(0, 30),
+    st.randoms(),
+)
+def test_largest_picks_what_sorting_would(values, k, random):
+    keys, places = random.sample(range(len(values)), len(values)), np.zeros(k, np.uint32)
+    found = places[: largest(np.array(values, np.float32), np.array(keys, np.uint32), k, places)]
+    assert sorted(found) == sorted(sorted(range(len(values)), key=lambda at: (-values[at], keys[at]))[:k])
 
 
 @given(st.lists(st.integers(-2, 2), max_size=20), SIZES, st.randoms())
@@ -189,18 +193,31 @@ def test_the_strongest_products_are_those_of_the_whole_product(left, width, k, s
     right, without = data.draw(whole(left.shape[1], width)), np.arange(len(left)) % width
     product = left @ right
     product[np.arange(len(left)), without] *= not skipping
-    found = sparse.strongest_products(csr_array(left), csr_array(right), k, without if skipping else None)
-    np.testing.assert_array_equal(found.toarray(), plain_strongest(product, k))
-    assert found.data.all()
+    without = without if skipping else without * 0 - 1
+    found = products.strongest_products(csr_array(left), csr_array(right), k, without)
+    np.testing.assert_array_equal(table_of(found, product.shape), plain_strongest(product, k))
+    assert found.properties["weight"].all()
 
 
-def test_products_join_up_across_blocks_and_ignore_stored_zeros():
+def table_of(edges, shape, part="weight"):
+    return sparse.matrix(edges.sources, edges.targets, edges.properties[part], shape).toarray()
+
+
+def test_products_join_up_across_parts_and_ignore_stored_zeros(monkeypatch):
+    monkeypatch.setattr(blocks, "ENTRIES_PER_PART", 500)
     random = np.random.default_rng(0)
-    left, right = (random.integers(3, size=(rows, 9)) for rows in (2 * sparse._ROWS_PER_BLOCK + 5, 9))
-    without, stored = random.integers(9, size=len(left)), csr_array(left + 1.0)
-    found = sparse.strongest_products(sparse.holding(stored, stored.data - 1), csr_array(right), 4, without)
-    expected = plain_strongest(left @ right * (np.arange(9) != without[:, None]), 4)
-    np.testing.assert_array_equal(found.toarray(), expected)
+    left, right = (random.integers(3, size=(rows, 9)) for rows in (200, 9))
+    (without, kept), stored, factors = (
+        random.integers(9, size=(2, 200)),
+        csr_array(left + 1.0),
+        random.random(9),
+    )
+    zeros = sparse.holding(stored, stored.data - 1)
+    found = products.strongest_products(zeros, csr_array(right), kept, without, reweighed=factors)
+    whole = left @ right * (np.arange(9) != without[:, None])
+    expected = np.vstack([plain_strongest(row[None], k) for row, k in zip(whole, kept, strict=True)])
+    np.testing.assert_array_equal(table_of(found, whole.shape), expected)
+    close(table_of(found, whole.shape, "reweighed"), left * factors @ right * (expected > 0))
 
 
 @given(whole(4, 6), whole(5, 6), st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4))))
@@ -229,12 +246,14 @@ def test_repeated_entries_add_up_and_survive_a_trip_through_edges(entries):
     close(sparse.along(edges, edges.properties["weight"], 4).toarray(), expected)
 
 
+@pytest.mark.parametrize("entries", [500, 10**6])
 @pytest.mark.parametrize("rank", [3, 60])
-def test_singular_vectors_match_an_exact_decomposition_and_stop_at_the_rank(rank):
+def test_singular_vectors_match_an_exact_decomposition_and_stop_at_the_rank(rank, entries, monkeypatch):
+    monkeypatch.setattr(blocks, "ENTRIES_PER_PART", entries)
     random = np.random.default_rng(0)
     left, right = (np.linalg.qr(random.normal(size=(size, rank)))[0] for size in (90, 70))
     values = 5 * 0.8 ** np.arange(rank)
-    vectors, found = sparse.singular_vectors(csr_array(left * values @ right.T, dtype=np.float32), 6, 3)
+    vectors, found = products.singular_vectors(csr_array(left * values @ right.T, dtype=np.float32), 6, 3)
     close(found, values[:6])
     np.testing.assert_allclose(np.abs(vectors.T @ right[:, :6]), np.eye(min(rank, 6)), atol=1e-3)
 
@@ -294,7 +313,7 @@ def plain_following(past):
 @seeds
 @pytest.mark.parametrize("block", [4, COUNT])
 def test_sequences_count_what_came_straight_after_and_soon_after(seed, block, monkeypatch):
-    monkeypatch.setattr(sequence, "_ITEMS_PER_BLOCK", block)
+    monkeypatch.setattr(blocks, "ENTRIES_PER_PART", 1000 * block)
     past = past_of(seed)
     (straight, soon), edges = plain_following(past), sequence.learn(past).edges["LEADS_TO"]
     counts, kept = np.bincount(past.rows.items, past.strengths, COUNT) + SMOOTHING, dense(edges, "soon") > 0
@@ -340,7 +359,7 @@ def plain_embedding_loss(tables, batch, negatives, corrections, once_only):
 def test_the_embeddings_gradient_matches_finite_differences(seed, once_only):
     tables, batch, random = embedding_problem(seed)
     rest = batch, np.array([0, 2, 3, 6]), random.normal(size=4).astype(np.float32), once_only
-    by_row, by_output, items = embeddings.gradients(tables, *rest)
+    by_row, by_output, items = embeddings.gradients(tables, *rest, np.empty(1000, np.float32))
     by_inputs, by_outputs = np.zeros_like(tables.inputs), np.zeros_like(tables.outputs)
     np.add.at(by_inputs, batch.items, by_row)
     by_outputs[items] = by_output
@@ -371,15 +390,15 @@ def test_embeddings_descend_by_adagrad_with_a_penalty():
 
 def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch):
     past = past_of_visits([(start + np.arange(6)) % 30 for start in range(600)] + [[30]], 32, dimensions=16)
-    assert not embeddings.learn(past).nodes
+    assert not embeddings.learn(past).vectors
     monkeypatch.setattr(embeddings, "FEWEST_ROWS", 1000)
     first = embeddings.learn(past)
-    for nodes in (first.nodes, embeddings.learn(replace(past, earlier=first)).nodes):
-        logits = nodes["ranker_last"][:30] @ nodes["ranker_output"][:30].T
+    for nodes in (first.vectors, embeddings.learn(replace(past, earlier=first)).vectors):
+        logits = nodes["ranker_last"].values @ nodes["ranker_output"].values.T
         np.fill_diagonal(logits, -np.inf)  # Nobody repeats, so an item is never its successor's rival.
         assert logits.argmax(axis=1).tolist() == [*range(1, 30), 0]
-        assert all(np.isnan(table[30:]).all() for table in nodes.values())
-    assert not embeddings.learn(replace(past, ordered=False)).nodes
+        assert all(table.places.tolist() == [*range(30)] for table in nodes.values())
+    assert not embeddings.learn(replace(past, ordered=False)).vectors
 
 
 def test_factors_point_along_the_singular_vectors_of_the_damped_matrix():
@@ -390,13 +409,13 @@ def test_factors_point_along_the_singular_vectors_of_the_damped_matrix():
     people = people[people.sum(axis=1) > 1]
     damping = np.outer((people.sum(1) + 1) ** factors._BY_PERSON, (people.sum(0) + 1) ** factors._BY_ITEM)
     exact, weights = np.linalg.svd(people / damping, full_matrices=False)[2][:4].T, factors.learn(past)
-    found = weights.nodes["ranker_factors"]
+    places, found = weights.vectors["ranker_factors"]
     np.testing.assert_allclose(*(plain_unit(v) @ plain_unit(v).T for v in (found[:19], exact)), atol=1e-3)
     lengths = np.linalg.norm(exact, axis=1)
     close(np.linalg.norm(found[:19], axis=1), (lengths / lengths.mean()) ** 0.25)
-    assert np.isnan(found[19]).all()
-    close(np.hstack([band.sources for band in factors.signals(weights, past.content)]), found)
-    assert not factors.learn(past_of_visits(visits[:20], 20)).nodes
+    assert places.tolist() == [*range(19)]
+    close(np.hstack([band.sources.values for band in factors.signals(weights, past.content)]), found)
+    assert not factors.learn(past_of_visits(visits[:20], 20)).vectors
 
 
 @seeds

@@ -12,8 +12,8 @@ import numpy as np
 from graphrec.compute.adjusted_cosine import Centred, similarity_rows
 from graphrec.compute.blocks import map_blocks
 from graphrec.compute.kernels import kernel
-from graphrec.compute.selecting import offer
 from graphrec.compute.progress import track
+from graphrec.compute.selecting import offer
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions

@@ -36,7 +36,10 @@ class HtcfRanker(Htcf, SparseRanker):
         amounts = at(self._trusted, np.tile(votes.indices, len(items)), items.repeat(votes.nnz))
         amounts = amounts.reshape(len(items), votes.nnz) * votes.data
         return [
-            leading(Contribution("together", float(own[via]), int(votes.indices[via])) for via in np.flatnonzero(own))
+            leading(
+                Contribution("together", float(own[via]), int(votes.indices[via]))
+                for via in np.flatnonzero(own)
+            )
             for own in amounts
         ]
 

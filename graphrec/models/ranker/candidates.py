@@ -12,7 +12,7 @@ from graphrec.compute.lanes import LANES, load, padded, total
 from graphrec.compute.selecting import largest
 from graphrec.compute.sparse import Matrix, Rows, scaled, strongest
 from graphrec.compute.tally import Tally, append, clear, collect, spread
-from graphrec.data.arrays import Floats, Ints, Mask, Places, spans
+from graphrec.data.arrays import Floats, Ints, Mask, Places, Real, spans
 from graphrec.models.ranker.history import LONGEST, Moment, Sources
 from graphrec.routes.signals import Focus, Walk
 
@@ -64,7 +64,9 @@ class Network(NamedTuple):
         for outlook, (focuses, reach) in zip(outlooks, _OUTLOOKS.items(), strict=True):
             own = usual[:, focuses]
             outlook[list(focuses)] = own.sum(axis=0) / (own.sum() or 1)
-            parts = (each * walk.edges for each, walk in zip(own.sum(axis=1).tolist(), walks, strict=True) if each)
+            parts = (
+                each * walk.edges for each, walk in zip(own.sum(axis=1).tolist(), walks, strict=True) if each
+            )
             edges.append(strongest(sum(parts, nothing), reach))
         every = sum(terms[1:], terms[0]) if terms else nothing[:, :0]
         # Items that nobody has taken can be reached in no other way, so they have places of their own.
@@ -73,7 +75,9 @@ class Network(NamedTuple):
             for standing in ((trend > 0) * (trend + 1) ** 0.1, 1.0 * (trend == 0))
         ]
         return cls(
-            Rows.interleaved([*edges, *(strongest(walk.edges, _ONWARD_EDGES) for walk in walks if walk.onward)]),
+            Rows.interleaved(
+                [*edges, *(strongest(walk.edges, _ONWARD_EDGES) for walk in walks if walk.onward)]
+            ),
             outlooks,
             np.array([walk.onward for walk in walks if walk.onward], np.float32),
             Rows.interleaved(terms),
@@ -89,7 +93,9 @@ class Network(NamedTuple):
         weights = self.terms.values[own] * self.term_promises.repeat(np.diff(starts))
         held, starts = spans(self.holders.starts.view(np.int64), self.terms.columns[own].astype(np.int64))
         items, places = np.unique(self.holders.columns[held].astype(np.int32), return_inverse=True)
-        return items, np.bincount(places, self.holders.values[held] * weights.repeat(np.diff(starts)), len(items))
+        return items, np.bincount(
+            places, self.holders.values[held] * weights.repeat(np.diff(starts)), len(items)
+        )
 
 
 class Trail(NamedTuple):
@@ -112,8 +118,12 @@ class Trail(NamedTuple):
         width = max(len(network.popular), len(network.holders.starts))
         return cls(
             Tally.empty(leaders * max(sum(_OUTLOOKS.values()), terms) + later, width),
-            *(np.empty(max(room, _ONWARD_FROM, _TERMS), np.uint32), padded(LONGEST)),
-            *(np.empty(_ONWARD_FROM, np.uint32), padded(_ONWARD_FROM), np.empty(_TERMS, np.uint32), padded(_TERMS)),
+            places=np.empty(max(room, _ONWARD_FROM, _TERMS), np.uint32),
+            reached=padded(LONGEST),
+            middles=np.empty(_ONWARD_FROM, np.uint32),
+            shares=padded(_ONWARD_FROM),
+            terms=np.empty(_TERMS, np.uint32),
+            term_weights=padded(_TERMS),
         )
 
 
@@ -156,7 +166,9 @@ def first_step(network: Network, sources: Sources, moment: Moment, trail: Trail)
     prefetch_rows(network.edges, sources.leaders[: moment.leaders], ways, 0, outlooks - 1)
     for leader, item in enumerate(sources.leaders[: moment.leaders]):
         for outlook in range(outlooks):
-            weight = total(load(sources.leading_pulls, leader * LANES) * load(network.outlooks, outlook * LANES))
+            weight = total(
+                load(sources.leading_pulls, leader * LANES) * load(network.outlooks, outlook * LANES)
+            )
             if weight > _FAINTEST:
                 count = append(network.edges, item * ways + outlook, weight, trail.tally, count)
     trail.reached[: moment.sources] = 0
@@ -171,7 +183,7 @@ def first_step(network: Network, sources: Sources, moment: Moment, trail: Trail)
 
 
 @bare_kernel
-def _second_step(network: Network, trail: Trail, middles: int, way: int, weight: float, count: int) -> int:
+def _second_step(network: Network, trail: Trail, middles: int, way: int, weight: Real, count: int) -> int:
     outlooks, ways = len(network.outlooks), len(network.outlooks) + len(network.onward)
     for middle in range(middles):
         row = trail.middles[middle] * ways + outlooks + way
@@ -219,7 +231,9 @@ def find(
     (columns, amounts, sums), terms = trail.tally, _heaviest_terms(network, sources, moment, trail)
     count, middles = first_step(network, sources, moment, trail)
     for term in range(terms):
-        count = append(network.holders, np.int64(trail.terms[term]), trail.term_weights[term], trail.tally, count)
+        count = append(
+            network.holders, np.int64(trail.terms[term]), trail.term_weights[term], trail.tally, count
+        )
     for way, weight in enumerate(network.onward):
         count = _second_step(network, trail, middles, way, weight, count)
     popular, enough = network.popular, count + min(wanted, _ALWAYS_POPULAR)

@@ -40,10 +40,18 @@ class Engine(NamedTuple):
         room = max(min(wanted + max(OWN_CANDIDATES, wanted // 2), count), 2 * LANES)
         longest = max(room, LONGEST, layout.vectors.shape[1])
         return cls(
-            *(reader, network, layout, scorer, np.zeros(count, np.int32), Sources.empty(leaders)),
-            *(Trail.of(network, leaders, room), Candidates.empty(network, room)),
+            reader,
+            network,
+            layout,
+            scorer,
+            np.zeros(count, np.int32),
+            Sources.empty(leaders),
+            Trail.of(network, leaders, room),
+            Candidates.empty(network, room),
             Bench.of(layout.edges, layout.terms, len(network.holders.starts), leaders, longest),
-            *(padded(room, inputs.stride), Levels.of(scorer, room), padded(room)),
+            padded(room, inputs.stride),
+            Levels.of(scorer, room),
+            padded(room),
         )
 
 
@@ -60,4 +68,6 @@ def rank(engine: Engine, asked: Asked, allowed: Mask, wanted: int, picks: Ints, 
         picks[query], best[query] = -1, -np.inf
         count = largest(scores[:size], found.items, picks.shape[1], trail.places)
         for done, place in enumerate(trail.places[:count]):
-            offer(picks[query, : done + 1], best[query, : done + 1], np.int32(found.items[place]), scores[place])
+            offer(
+                picks[query, : done + 1], best[query, : done + 1], np.int32(found.items[place]), scores[place]
+            )

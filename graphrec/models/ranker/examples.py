@@ -57,7 +57,9 @@ def gather(
     draws = 1 - np.random.default_rng(seed).random((count, 2, room), np.float32)
     lots = Lots(padded(room), padded(room), padded(room), np.empty(room, np.uint32))
     out, bounds = Examples.empty(count, len(padded(len(columns)))), (columns.start, columns.stop)
-    return taken(out, slice(_gather(engine, asked, Rows.of(truth), allowed, wanted, bounds, draws, lots, out)))
+    return taken(
+        out, slice(_gather(engine, asked, Rows.of(truth), allowed, wanted, bounds, draws, lots, out))
+    )
 
 
 @bare_kernel
@@ -110,7 +112,9 @@ def sample(found: Candidates, size: int, draws: Floats, lots: Lots, out: Example
     if certain < 0:
         return 0
     for row in range(size):
-        rank = count_above(found.promises[:new] if row < new else found.promises[new:size], found.promises[row])
+        rank = count_above(
+            found.promises[:new] if row < new else found.promises[new:size], found.promises[row]
+        )
         # The most promising are the likeliest to be confused with the answers.
         importance[row] = np.float32(rank + 10) ** np.float32(-0.7) * (5 if gains[row] > 0 else 1)
         priorities[row] = importance[row] / draws[1, row]

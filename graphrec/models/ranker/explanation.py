@@ -116,7 +116,9 @@ def _trace(
         places[:], own[:] = -3, 0
         for place in range(-2, moment.leaders):
             amount = totals[place, row] if place >= 0 else by_input[stride + place + 2, row]
-            if amount > own[-1] and (place != _REPEAT - 2 or (source >= 0 and sources.pulls[source, _ALL] > 0)):
+            if amount > own[-1] and (
+                place != _REPEAT - 2 or (source >= 0 and sources.pulls[source, _ALL] > 0)
+            ):
                 offer(places, own, np.int32(place), amount)
         for rank, place in enumerate(places):
             kinds[row, rank] = kind = max(place + 2, 0) if place < 0 else 2
@@ -129,7 +131,13 @@ def _trace(
 @bare_kernel
 def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -> None:
     """Sums are linear in the history, so each input's share goes to the leaders in proportion to what they bring."""
-    layout, marks, sources, bench, pairs = engine.layout, engine.marks, engine.sources, engine.bench, tracer.pairs
+    layout, marks, sources, bench, pairs = (
+        engine.layout,
+        engine.marks,
+        engine.sources,
+        engine.bench,
+        tracer.pairs,
+    )
     edges, leaders, signals = layout.edges, sources.leaders[: moment.leaders], len(layout.term_columns)
     _clear(tracer.by_kind)
     _clear(pairs)
@@ -141,7 +149,9 @@ def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -
         bench.items[leader] = layout.vector_rows[leaders[leader]]
         for edge in bench.hits[bench.hit_starts[leader] : bench.hit_starts[leader + 1]]:
             for way in range(edges.walks):
-                pairs[way, leader, marks[edges.targets[edge]] - 1] = load_halved(edges.weights, edge * edges.walks + way)[0]
+                pairs[way, leader, marks[edges.targets[edge]] - 1] = load_halved(
+                    edges.weights, edge * edges.walks + way
+                )[0]
     for signal in range(len(tracer.signals)):
         own, after = pairs[signal if signal < edges.walks else 0], signal - edges.walks
         if after >= signals:

@@ -1,5 +1,6 @@
 """Reads a history: how hard each of its items pulls under each focus, and what kind of moment this is."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -87,10 +88,17 @@ class Sources(NamedTuple):
     @classmethod
     def empty(cls, leaders: int) -> "Sources":
         return cls(
-            *(np.zeros(LONGEST, np.uint32), padded(LONGEST, len(Focus)), padded(LONGEST, len(OWN))),
-            *(np.zeros(LONGEST, bool), padded(len(SITUATION))),
-            *(np.zeros(leaders, np.uint32), padded(leaders, len(Focus)), Judged.empty(LONGEST)),
-            *(np.zeros((LONGEST, 3)), padded(LONGEST), np.zeros(LONGEST, np.uint32)),
+            items=np.zeros(LONGEST, np.uint32),
+            pulls=padded(LONGEST, len(Focus)),
+            own=padded(LONGEST, len(OWN)),
+            barred=np.zeros(LONGEST, bool),
+            situation=padded(len(SITUATION)),
+            leaders=np.zeros(leaders, np.uint32),
+            leading_pulls=padded(leaders, len(Focus)),
+            judged=Judged.empty(LONGEST),
+            occasions=np.zeros((LONGEST, 3)),
+            merits=padded(LONGEST),
+            places=np.zeros(LONGEST, np.uint32),
         )
 
 
@@ -174,7 +182,7 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
                 own[_STEPS_FIRST], own[_HOURS_FIRST] = back * reader.ordered, _since(now, times[start]) / 3600
                 if not own[_ANY]:
                     own[_STEPS_LAST], own[_HOURS_LAST] = own[_STEPS_FIRST], own[_HOURS_FIRST]
-                own[_ANY], own[_IS_OWN] = own[_ANY] + 1, np.e - 1
+                own[_ANY], own[_IS_OWN] = own[_ANY] + 1, math.e - 1
                 if slot <= EVENT_SLOTS:
                     own[slot] += 1
                 if slot == 0 and time == time and (not taken[0] or taken[1] - time > OCCASION_SECONDS):
@@ -218,14 +226,14 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
 
 @bare_kernel
 def _finish_own(own: Floats, occasions: Floats, usual_cycle: float, now: float) -> None:
-    steps, cycles, is_timed = own[_STEPS_FIRST], 0.0, occasions[0] > 0 and usual_cycle > 0
+    regular, cycles, is_timed = own[0] / (own[_STEPS_FIRST] + 2), 0.0, occasions[0] > 0 and usual_cycle > 0
     if is_timed:
         span = occasions[2] - occasions[1] + _ITEM_CYCLE_WEIGHT * usual_cycle
         own[_CYCLES] = cycles = _since(now, occasions[2]) / span * (occasions[0] - 1 + _ITEM_CYCLE_WEIGHT)
     store(own, 0, log(1 + load(own, 0)))
     if is_timed:
         # 0 straight after a purchase, 1 when a whole cycle has passed, and less again as the habit lapses.
-        own[_DUE], own[_REGULAR] = cycles**2 if cycles < 1 else 1 / np.sqrt(cycles), own[0] / (steps + 2)
+        own[_DUE], own[_REGULAR] = cycles**2 if cycles < 1 else 1 / np.sqrt(cycles), regular
 
 
 @bare_kernel

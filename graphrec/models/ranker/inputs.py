@@ -58,7 +58,9 @@ class Inputs:
         priors = [each for each in signals if isinstance(each, Prior)]
         self.columns: list[Input] = []
         by_walk, by_terms = self._placed(walks, _USUAL_PER_PROMISE), self._placed(terms, _USUAL_PER_PROMISE)
-        seconds = self._span(Input(f"{each.name}, a second step", "walk", 0.1) for each in walks if each.onward)
+        seconds = self._span(
+            Input(f"{each.name}, a second step", "walk", 0.1) for each in walks if each.onward
+        )
         own_pulls = self._span(
             Input(_named("itself", focus), "repeat", usual, usual < 0, usual < 0)
             for focus, usual in _OWN_PULLS.items()
@@ -66,10 +68,14 @@ class Inputs:
         self.logged = len(self.columns)
         by_vectors = self._placed(vectors, 1)
         own = self._span(Input(name, "repeat", _OWN_USUAL.get(name, 0)) for name in OWN)
-        self.priors = self._span(Input(each.name, each.kind, each.usual, each.name == UNTAKEN) for each in priors)
+        self.priors = self._span(
+            Input(each.name, each.kind, each.usual, each.name == UNTAKEN) for each in priors
+        )
         situation = self._span(Input(name, "situation", 0) for name in SITUATION)
         # The network judges text and categories beside behaviour. An item with none needs weights of its own.
-        content = [(signal, k) for signal, own in enumerate(by_terms) for k in own if not self.columns[k].is_dislike]
+        content = [
+            (signal, k) for signal, own in enumerate(by_terms) for k in own if not self.columns[k].is_dislike
+        ]
         self.untaken = self._span(
             self.columns[k]._replace(name=f"untaken, {when}: {self.columns[k].name}", is_fixed=True)
             for when in ("soon", "after a pause")
@@ -97,9 +103,12 @@ class Inputs:
         gains = np.array([1 if each.is_dislike else GAIN for each in self.columns[: self.logged]])
         with_last = names.index(name) if (name := _named(ORDERS, Focus.LAST)) in names else -1
         starts = (each.start for each in (seconds, own_pulls, own, self.priors, situation, self.untaken))
+        first_walks, walk_picks, edge_picks = _walk_picks(walks)
         self.layout = Layout(
             Bundles.of([each.edges for each in walks], len(trend)),
-            *_walk_picks(walks),
+            first_walks,
+            walk_picks,
+            edge_picks,
             self.network.terms,
             np.array([each.start for each in by_terms], np.int64),
             _picks(each.usual for each in terms),
@@ -131,9 +140,14 @@ class Inputs:
     def favour(self, direct: Floats) -> None:
         """Let each kind of content propose untaken items only as far as the scorer's weights trust it for those."""
         if self._content_signals:
-            trust, holders = np.bincount(self._content_signals * 2, direct[self.untaken]), self.network.holders
+            trust, holders = (
+                np.bincount(self._content_signals * 2, direct[self.untaken]),
+                self.network.holders,
+            )
             signals = np.repeat(np.arange(len(trust)), np.diff(self._term_starts))
-            shares = (trust.clip(1e-3) / max(trust.max(), 1e-3))[signals[owners(holders.starts.astype(np.int64))]]
+            shares = (trust.clip(1e-3) / max(trust.max(), 1e-3))[
+                signals[owners(holders.starts.astype(np.int64))]
+            ]
             is_untaken = self.layout.is_untaken[holders.columns[: len(shares)]]
             holders.values[: len(shares)] *= np.where(is_untaken, shares**2, 1)
 
@@ -156,15 +170,23 @@ def _walk_picks(walks: Sequence[Walk]) -> tuple[Ints, Ints, Ints]:
     )
 
 
-def _dense(signals: Sequence[Vectors], columns: Sequence[range], count: int) -> tuple[Places, Floats, int, Ints, Ints]:
+def _dense(
+    signals: Sequence[Vectors], columns: Sequence[range], count: int
+) -> tuple[Places, Floats, int, Ints, Ints]:
     """Neighbouring signals with the same targets share one product with them."""
     targets = {id(each.targets): each.targets for each in signals}
     tables = targets | {id(each.sources): each.sources for each in signals}
-    bounds, rows = list(accumulate((each.values.shape[1] for each in tables.values()), initial=0)), np.zeros(count, np.uint32)
+    bounds, rows = (
+        list(accumulate((each.values.shape[1] for each in tables.values()), initial=0)),
+        np.zeros(count, np.uint32),
+    )
     for table in tables.values():
         rows[table.places] = 1
     rows *= rows.cumsum(dtype=np.uint32)
-    vectors, starts = padded(int(rows.max(initial=0)) + 1, bounds[-1]), dict(zip(tables, bounds, strict=False))
+    vectors, starts = (
+        padded(int(rows.max(initial=0)) + 1, bounds[-1]),
+        dict(zip(tables, bounds, strict=False)),
+    )
     for key, (places, values) in tables.items():
         vectors[rows[places], starts[key] : starts[key] + values.shape[1]] = values
     uses, picks = list[list[int]](), []
@@ -172,7 +194,9 @@ def _dense(signals: Sequence[Vectors], columns: Sequence[range], count: int) -> 
         first = own.start
         if uses and uses[-1][2] == starts[id(each.targets)] and own.stop - uses[-1][0] <= LANES:
             first, uses[-1][4] = uses[-1][0], 0
-        uses.append([first, starts[id(each.sources)], starts[id(each.targets)], each.sources.values.shape[1], 1])
+        uses.append(
+            [first, starts[id(each.sources)], starts[id(each.targets)], each.sources.values.shape[1], 1]
+        )
         picks.append([*[_NO_FOCUS] * (own.start - first), *each.usual])
     return rows, vectors, bounds[len(targets)], np.array(uses, np.int64).reshape(-1, 5), _picks(picks)
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from graphrec.data.arrays import Floats, Ints
 from graphrec.models.ranker import training
+from graphrec.models.ranker.examples import Examples
 from graphrec.models.ranker.inputs import Inputs
 from graphrec.models.ranker.scorer import Scorer, direct_numbers
-from graphrec.models.ranker.examples import Examples
 from graphrec.routes.popularity import UNTAKEN
 
 STAND_INS = 0.15

@@ -1,7 +1,7 @@
 """Learns the routes and the scorer, and answers from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import batched, repeat
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from graphrec.compute.blocks import here, map_blocks, one_blas_thread
 from graphrec.compute.kernels import kernel, typed
-from graphrec.compute.lanes import LANES
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
@@ -138,9 +137,14 @@ class DefaultRanker(Ranker):
             trend(weights),
             weights.nodes["ranker_new"] > 0,
         )
-        self._scorer, self._kinds = Scorer.of(numbers, self._inputs.columns, self._inputs.stride), np.array(kinds_of(self._inputs), object)
+        self._scorer, self._kinds = (
+            Scorer.of(numbers, self._inputs.columns, self._inputs.stride),
+            np.array(kinds_of(self._inputs), object),
+        )
         self._inputs.favour(self._scorer.direct)
-        worths = EventWorths(data.target.aims, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"])
+        worths = EventWorths(
+            data.target.aims, numbers["ranker_events"].astype(np.int32), numbers["ranker_worths"]
+        )
         ordered, timed = map(bool, numbers["ranker_knows"])
         self._reader = Reader(worths, ordered, timed, timed, numbers["ranker_clock"], self._inputs.traits)
         self._similar, self._companions = weights.edges["SIMILAR_TO"], companions(weights, content)
@@ -166,7 +170,9 @@ class DefaultRanker(Ranker):
         rows = query.history if self._settings.time else query.history.without_times()
         return rows.columns, query.barred, query.times, query.live
 
-    def _examples(self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None) -> list[Examples]:
+    def _examples(
+        self, rows: Interactions, moments: Moments, bars: Mask, among: Mask | None
+    ) -> list[Examples]:
         """With `among`, the candidates are those items, found and described by their content alone."""
         shared = self, rows, moments, bars, among
         with here():
@@ -176,15 +182,26 @@ class DefaultRanker(Ranker):
         count, size = len(query.times), _BLOCK * _ROOM // max(_ROOM, 2 * n) or 1
         if count <= size:
             return _rank_block(0, count, self, query, allowed, n)
-        return Ranking.stacked(list(map_blocks(_rank_block, count, size, self, query, allowed, n, label="Recommending")))
+        return Ranking.stacked(
+            list(map_blocks(_rank_block, count, size, self, query, allowed, n, label="Recommending"))
+        )
 
     def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
         tools, asked, shape = self._borrowed(), self._asked(query), (len(items), LEADING)
-        kinds, amounts, vias = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.int32)
+        kinds, amounts, vias = (
+            np.empty(shape, np.int32),
+            np.empty(shape, np.float32),
+            np.empty(shape, np.int32),
+        )
         trace(*tools, asked, items, kinds, amounts, vias)
         self._idle.append(tools)
         # Made without a call in Python for each, which would take as long as the tracing.
-        parts = zip(self._kinds.take(kinds.ravel()).tolist(), amounts.ravel().tolist(), vias.ravel().tolist(), strict=True)
+        parts = zip(
+            self._kinds.take(kinds.ravel()).tolist(),
+            amounts.ravel().tolist(),
+            vias.ravel().tolist(),
+            strict=True,
+        )
         terms: Iterator[Contribution] = map(tuple.__new__, repeat(Contribution), parts)
         return [
             own if own[-1].amount else [term for term in own if term.amount]

@@ -53,15 +53,18 @@ class Scorer(NamedTuple):
             own = numbers.get(_INPUT + each.name, _direct_row(each.usual))
             row[: len(own)] = own
         used = np.flatnonzero(rows[:, 4:].any(axis=1)).astype(np.uint32)
-        shapes = (first,), (first, second), (second,), (second,)
+        lows, highs, typical, direct = (padded(stride, holding=column) for column in rows.T[:4])
         return cls(
-            *(padded(stride, holding=column) for column in rows.T[:4]),
-            used,  # type: ignore[misc]
+            lows,
+            highs,
+            typical,
+            direct,
+            used,
             padded(len(used), first, holding=rows[used, 4 : 4 + first]),
-            *(
-                padded(*shape, holding=numbers.get(f"ranker_{name}"))
-                for name, shape in zip(cls._fields[-4:], shapes, strict=True)
-            ),
+            padded(first, holding=numbers.get("ranker_first_biases")),
+            padded(first, second, holding=numbers.get("ranker_second")),
+            padded(second, holding=numbers.get("ranker_second_biases")),
+            padded(second, holding=numbers.get("ranker_output")),
         )
 
     def numbers(self, names: Sequence[str]) -> dict[str, Floats]:
@@ -84,12 +87,20 @@ class Levels(NamedTuple):
     def of(cls, scorer: Scorer, rows: int) -> "Levels":
         first, second = scorer.second.shape
         counting = np.arange(max(rows, first, second), dtype=np.uint32)
-        return cls(*(padded(rows, width) for width in (first, first, second, second)), counting)  # type: ignore[call-arg]
+        return cls(
+            padded(rows, first), padded(rows, first), padded(rows, second), padded(rows, second), counting
+        )
 
 
 @bare_kernel
 def _layer(
-    inputs: Floats, rows: Places, used: Places, weights: Floats, biases: Floats, levels: Floats, passed: Floats
+    inputs: Floats,
+    rows: Places,
+    used: Places,
+    weights: Floats,
+    biases: Floats,
+    levels: Floats,
+    passed: Floats,
 ) -> None:
     for at in range(0, len(biases), LANES):
         for row in range(len(rows)):

@@ -34,7 +34,9 @@ class Bundles(NamedTuple):
         keys = pair_keys(row_of_each(pairs), pairs.indices)
         weights = np.zeros(pairs.nnz * len(walks) + LANES, np.uint16)
         for walk, each in enumerate(walks):
-            weights[keys.searchsorted(pair_keys(row_of_each(each), each.indices)) * len(walks) + walk] = halved(each.data)
+            weights[keys.searchsorted(pair_keys(row_of_each(each), each.indices)) * len(walks) + walk] = (
+                halved(each.data)
+            )
         return cls(pairs.indptr.astype(np.int64), pairs.indices.astype(np.uint32), weights, len(walks))
 
 
@@ -60,11 +62,15 @@ class Bench(NamedTuple):
         """`room` is at least the number of sources, of candidates, and of a vector's axes."""
         longest = int(np.diff(terms.starts).max(initial=0))
         return cls(
-            np.empty(leaders * min(room, np.diff(edges.starts).max(initial=0)), np.int64),
-            *(np.zeros(leaders + 1, np.int64), np.zeros(width, np.uint32)),
-            *(padded(max(leaders, LANES) * longest + 1, LANES), padded(room, LANES)),
-            *(np.empty(room, np.uint32), np.empty(room, np.uint32)),
-            *(padded(room, LANES), np.arange(room, dtype=np.uint32)),
+            hits=np.empty(leaders * min(room, np.diff(edges.starts).max(initial=0)), np.int64),
+            hit_starts=np.zeros(leaders + 1, np.int64),
+            slots=np.zeros(width, np.uint32),
+            profile=padded(max(leaders, LANES) * longest + 1, LANES),
+            state=padded(room, LANES),
+            targets=np.empty(room, np.uint32),
+            items=np.empty(room, np.uint32),
+            weights=padded(room, LANES),
+            counting=np.arange(room, dtype=np.uint32),
         )
 
 
@@ -76,7 +82,7 @@ def find_hits(edges: Bundles, leaders: Places, marks: Ints, bench: Bench) -> Non
         prefetch_run(edges.targets, edges.starts[item], edges.starts[item + 1])
     for leader, item in enumerate(leaders):
         for first in range(edges.starts[item], edges.starts[item + 1], _BITS):
-            targets, bits = edges.targets[first : min(first + _BITS, edges.starts[item + 1])], 0
+            targets, bits = edges.targets[first : min(first + _BITS, edges.starts[item + 1])], np.int64(0)
             for place in range(len(targets)):
                 bits |= np.int64(marks[targets[place]] != 0) << place
             while bits:
@@ -88,7 +94,14 @@ def find_hits(edges: Bundles, leaders: Places, marks: Ints, bench: Bench) -> Non
 
 @bare_kernel
 def through_terms(
-    terms: Rows, signal: int, signals: int, sources: Places, targets: Places, bench: Bench, out: Floats, at: int
+    terms: Rows,
+    signal: int,
+    signals: int,
+    sources: Places,
+    targets: Places,
+    bench: Bench,
+    out: Floats,
+    at: int,
 ) -> None:
     """Add to each target's row the sum, over the sources, of their cosine times the source's `bench.weights`."""
     slots, profile, used = bench.slots, bench.profile, 0

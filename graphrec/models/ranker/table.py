@@ -99,7 +99,11 @@ def fill(
         for way in range(found.seconds.shape[1]):
             table[row, starts.seconds + way] = found.seconds[row, way]
         if source >= 0:
-            add(table, first + starts.own_pulls, picked(load(sources.pulls, source * LANES), layout.own_picks, 0))
+            add(
+                table,
+                first + starts.own_pulls,
+                picked(load(sources.pulls, source * LANES), layout.own_picks, 0),
+            )
             add(table, first + starts.own, load(sources.own, source * LANES))
         for at in range(0, priors.shape[1], LANES):
             values, ages = load(priors, items[row] * priors.shape[1] + at), load(layout.ages, at)
@@ -141,7 +145,10 @@ def _along_edges(
         for hit, edge in enumerate(hits):
             row = rows[hit]
             for block in range(blocks):
-                at, weights = block * LANES, load_halved(edges.weights, edge * edges.walks + layout.first_walks[block])
+                at, weights = (
+                    block * LANES,
+                    load_halved(edges.weights, edge * edges.walks + layout.first_walks[block]),
+                )
                 add(table, row + at, picked(weights, layout.walk_picks, at) * load(pulls, at))
 
 
@@ -152,12 +159,17 @@ def _by_terms(
     terms, leaders, signals = layout.terms, sources.leaders[: moment.leaders], len(layout.term_columns)
     for signal in range(signals):
         for at in range(0, len(leaders) * LANES, LANES):
-            store(bench.weights, at, picked(load(sources.leading_pulls, at), layout.term_picks, signal * LANES))
+            store(
+                bench.weights, at, picked(load(sources.leading_pulls, at), layout.term_picks, signal * LANES)
+            )
         through_terms(terms, signal, signals, leaders, items, bench, table, layout.term_columns[signal])
         # An item's likeness to itself is no evidence.
         for leader, item in enumerate(leaders):
             if marks[item]:
-                at, row = (marks[item] - 1) * table.shape[1] + layout.term_columns[signal], item * signals + signal
+                at, row = (
+                    (marks[item] - 1) * table.shape[1] + layout.term_columns[signal],
+                    item * signals + signal,
+                )
                 itself = np.float32(0)
                 for entry in range(terms.starts[row], terms.starts[row + 1]):
                     itself += terms.values[entry] ** 2

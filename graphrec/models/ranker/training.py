@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.compute.kernels import typed
 from graphrec.compute.dense import add_product
-from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.kernels import bare_kernel, typed
 from graphrec.compute.lanes import LANES, add, either, filled, load, padded, store, total
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Floats, Ints, Places
@@ -45,9 +44,14 @@ def train(
     given = usual * padded(width, holding=np.array([each.is_fixed > each.is_dislike for each in inputs]))
     # A rare input must not be blown up to the size of a common one.
     floors = np.where(np.arange(width) < logged, np.float32(0.5), np.float32(0.1))
-    means, spreads = seen.mean(axis=0, dtype=np.float64).astype(np.float32), np.maximum(seen.std(axis=0), floors)
+    means, spreads = (
+        seen.mean(axis=0, dtype=np.float64).astype(np.float32),
+        np.maximum(seen.std(axis=0), floors),
+    )
     scales = np.stack((is_used / spreads, given)) / np.float32(UNITS_PER_ONE)
-    network = _Network(used, np.vstack((scales, is_used * means / spreads, usual * spreads)), examples, random)
+    network = _Network(
+        used, np.vstack((scales, is_used * means / spreads, usual * spreads)), examples, random
+    )
     if linear:
         # No gradient reaches layers that are all zeros.
         network.numbers[:] = 0
@@ -93,22 +97,37 @@ class _Step(NamedTuple):
 class _Network:
     """The scorer over standardised inputs, with its numbers in one array. Zeros mean the usual weights."""
 
-    def __init__(self, used: Places, scaling: Floats, examples: Examples, random: np.random.Generator) -> None:
+    def __init__(
+        self, used: Places, scaling: Floats, examples: Examples, random: np.random.Generator
+    ) -> None:
         _, size, width = examples.tables.shape
         sizes = [FIRST, SECOND, SECOND, width, len(used) * FIRST, FIRST * SECOND]
         self.numbers, self._gradient = padded(sum(sizes)), padded(sum(sizes))
-        self.decaying, highs = np.repeat(np.float32([0, 0, 0, 1, 1, 1]), sizes), padded(width) + UNBOUNDED
+        self.decaying, highs = (
+            np.repeat(np.array([0, 0, 0, 1, 1, 1], np.float32), sizes),
+            padded(width) + UNBOUNDED,
+        )
 
         def over(numbers: Floats) -> Scorer:
-            first_biases, second_biases, output, direct, first, second = np.split(numbers, np.cumsum(sizes[:-1]))
+            first_biases, second_biases, output, direct, first, second = np.split(
+                numbers, np.cumsum(sizes[:-1])
+            )
             first, second = first.reshape(-1, FIRST), second.reshape(-1, SECOND)
-            return Scorer(-highs, highs, highs, direct, used, first, first_biases, second, second_biases, output)
+            return Scorer(
+                -highs, highs, highs, direct, used, first, first_biases, second, second_biases, output
+            )
 
         self.scorer = scorer = over(self.numbers)
         scorer.first[:] = random.normal(0, 0.7 * len(used) ** -0.5, scorer.first.shape)
         scorer.second[:] = random.normal(0, FIRST**-0.5, scorer.second.shape)
         scorer.output[:] = random.normal(0, 0.05, SECOND)
-        room = padded(size, width), Levels.of(scorer, size), padded(SECOND, FIRST), padded(size), np.zeros(size)
+        room = (
+            padded(size, width),
+            Levels.of(scorer, size),
+            padded(SECOND, FIRST),
+            padded(size),
+            np.zeros(size),
+        )
         self._step = typed(_Step(examples, scaling, scorer, over(self._gradient), *room))
 
     def gradient(self, batch: Ints) -> Floats:
