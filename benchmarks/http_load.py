@@ -1,4 +1,4 @@
-"""`graphrec serve` under load from wrk, on loopback: five seconds a row, over four connections.
+"""`graphrec serve` under load from wrk, on loopback: the median of three runs of two seconds, over six connections.
 
 python benchmarks/http_load.py
 """
@@ -31,7 +31,7 @@ end
 def load(folder, port, urls):
     (folder / "urls").write_text("\n".join(urls))
     (folder / "load.lua").write_text(_SCRIPT.format(urls=folder / "urls"))
-    command = ["wrk", "-t1", "-c4", "-d5s", "-s", folder / "load.lua", f"http://127.0.0.1:{port}"]
+    command = ["wrk", "-t1", "-c6", "-d2s", "-s", folder / "load.lua", f"http://127.0.0.1:{port}"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     rate, *micros, failed = map(float, re.search("RESULT (.*)", printed)[1].split())
     times = {f"{name}, ms": each / 1000 for name, each in zip(("p50", "p90", "p99"), micros, strict=True)}
@@ -39,32 +39,36 @@ def load(folder, port, urls):
 
 
 def requests():
+    """Each answer is worked out afresh: the server keeps none."""
     users = [f"/recommend?user={user}" for user in sets.movielens("ml-1m")[0]["user"].unique()]
     visits = [
         "/recommend?" + urlencode({"session": seen}, True) for seen, _ in sets.next_clicks("diginetica")
     ]
-
     yield "An empty route", ["/empty"]
-    for name, urls in (("A user", users), ("A session", visits)):
+    for name, urls in (("A user", users), ("A session", list(dict.fromkeys(visits)))):
         yield f"{name}, with reasons", urls
         yield f"{name}, `reasons=false`", [f"{url}&reasons=false" for url in urls]
 
 
-def served():
-    with tempfile.TemporaryDirectory() as name:
-        folder, port = Path(name), free_port()
-        with sets.films(*sets.movielens("ml-1m"), address=folder / "graph") as g:
-            g.load_events(sets.DATA / "diginetica/train.csv.gz")
-            g.build()
-        command = [sys.executable, "-m", "contenders.ours", "serve", folder / "graph", str(port)]
+def served(folder, address):
+    for workers in (1, measure.THREADS):
+        command = [
+            sys.executable,
+            "-m",
+            "contenders.ours",
+            "serve",
+            address,
+            str(port := free_port()),
+            str(workers),
+        ]
         with subprocess.Popen(command, cwd=Path(__file__).parent) as server:
             try:
                 _wait(port, server)
-                empty = None
                 for name, urls in requests():
-                    result = load(folder, port, urls)
-                    empty = empty or result["Requests a second"]
-                    yield {"Request": name, "Of empty": f"{result['Requests a second'] / empty:.0%}"} | result
+                    runs = sorted(
+                        (load(folder, port, urls) for _ in range(3)), key=lambda run: run["Requests a second"]
+                    )
+                    yield {"Workers": workers, "Request": name} | runs[1]
             finally:
                 server.terminate()
 
@@ -79,4 +83,8 @@ def _wait(port, server):
 
 
 if __name__ == "__main__":
-    measure.show(served())
+    with tempfile.TemporaryDirectory() as name:
+        with sets.films(*sets.movielens("ml-1m"), address=(address := Path(name, "graph"))) as g:
+            g.load_events(sets.DATA / "diginetica/train.csv.gz")
+            g.build()
+        measure.show(served(Path(name), address))

@@ -50,11 +50,14 @@ def median(work, runs=5, warm=True):
 
 
 def latencies(work, questions):
-    """The median and 90th percentile of one call for each question, after a pass to warm up."""
-    for question in questions[:300]:
-        work(question)
-    times = sorted(seconds(lambda question=question: work(question)) for question in questions)
+    """The median and 90th percentile of one call for each question, but for the first 300, which warm up."""
+    times = sorted([seconds(lambda question=question: work(question)) for question in questions][300:])
     return {"seconds": times[len(times) // 2], "p90": times[len(times) * 9 // 10]}
+
+
+def middle_pair(rounds):
+    """Of rounds in which two contenders took turns, the one with the median ratio of their times."""
+    return sorted(rounds, key=lambda pair: pair[0]["seconds"] / pair[1]["seconds"])[len(rounds) // 2]
 
 
 def show(rows):

@@ -11,6 +11,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import measure
+import pandas as pd
+import protocols
 import sets
 from measure import run
 
@@ -66,29 +68,51 @@ def similarity():
         yield row(work, ours, "LensKit", run("lenskit", "similarity", ratings(name)))
 
 
-def answering():
+def in_turn(ours, theirs, rounds=3):
+    return measure.middle_pair([(run("ours", *ours), run(*theirs)) for _ in range(rounds)])
+
+
+def lists():
+    for name in ("ml-1m", "ml-100k"):
+        path, train, _, _ = built(name)
+        ours, theirs = in_turn(("one_list", path, "reasons"), ("lenskit", "one_list", train))
+        yield row(f"One list with its reasons read, {name}", ours, "LensKit ItemKNN", theirs)
+        ours, theirs = in_turn(("batch", path), ("classic", "implicit_batch", train, 100))
+        yield row(f"All users' top 10, {name}", ours, "implicit item-kNN", theirs)
+
+
+def predicting():
     for name in ("ml-100k", "ml-1m"):
         path, train, test, _ = built(name)
-        theirs = run("lenskit", "one_list", train)
-        yield row(f"One `recommend`, {name}", run("ours", "one_list", path), "LensKit ItemKNN", theirs)
-        yield row(
-            "The same, with all reasons read",
-            run("ours", "one_list", path, "reasons"),
-            "LensKit ItemKNN",
-            theirs,
-        )
-        ours = run("ours", "batch", path)
-        for k in (20, 100):
-            yield row(
-                f"`recommend_many`, {name}",
-                ours,
-                f"implicit, K={k}",
-                run("classic", "implicit_batch", train, k),
-            )
         theirs = run("classic", "surprise_predict", train, test)
         yield row(
             f"`predict_many`, {name}", run("ours", "predict", path, test), "Surprise KNNBaseline", theirs
         )
+
+
+def races():
+    """From the same rows to every user's list, with how good those are. Beauty's titles are left out."""
+    peers = {"implicit ALS": "implicit_als", "SANSA": "sansa", "GF-CF": "graph_filter"}
+    for name, protocol in (("Gowalla", protocols.gowalla()), ("Beauty", protocols.beauty())):
+        train, out = saved(name, pd.concat([protocol.train, protocol.late])), FOLDER / "lists"
+        n = protocol.wanted.get("n", 10)
+        contenders = {"graphrec": ("ours", "with_lists")} | {
+            peer: ("classic", work) for peer, work in peers.items()
+        }
+        found = {}
+        for who, work in (
+            contenders | ({"SASRec": ("learned", "sasrec_within")} if name == "Beauty" else {})
+        ).items():
+            # A peer that has had three times our time has lost, whatever it would go on to reach.
+            limit = [round(3 * (found["graphrec"]["fit"] + found["graphrec"]["lists"]))] * (who == "SASRec")
+            found[who] = run(*work, train, out, n, *limit)
+            ndcg = protocols.scored(pd.read_parquet(out), protocol.test, n)["ndcg"]
+            times = {f"{part.title()}, s": found[who][part] for part in ("fit", "lists", "again")}
+            yield (
+                {name: who, "NDCG": ndcg}
+                | times
+                | {"MB": found[who]["peak_mb"], "Load, s": found[who].get("load", "")}
+            )
 
 
 def building():
@@ -110,14 +134,14 @@ def evaluating():
 
 
 def sessions():
-    ours, theirs = run("ours", "next_page", "default"), run("ours", "next_page", "vstan")
-    yield row("One next page, Diginetica, on arrays", ours, "numba VSTAN", theirs)
-    yield row(
-        f"The same through `recommend` (p90 {ours['api']['p90'] * 1000:.2g} ms)",
-        ours["api"],
-        "numba VSTAN",
-        theirs,
-    )
+    with graphrec.open(path := FOLDER / "diginetica.graph") as g:
+        g.load_events(sets.DATA / "diginetica/train.csv.gz")
+        g.build()
+    found = run("ours", "next_page", path)
+    yield row("One next item through `recommend`, Diginetica", found["ours"], "numba VSTAN", found["theirs"])
+
+
+def two_layer():
     yield row(
         "`two-layer` build, a tenth of Diginetica",
         run("ours", "two_layer", 0.1),
@@ -195,5 +219,6 @@ def compiling():
 
 
 if __name__ == "__main__":
-    parts = similarity, answering, building, evaluating, sessions, embedded, neo4j, logs, cold, compiling
+    parts = lists, races, sessions, similarity, predicting, building, evaluating, two_layer
+    parts += embedded, neo4j, logs, cold, compiling
     measure.main({part.__name__: part for part in parts})

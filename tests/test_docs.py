@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from graphs import load_films, load_site
@@ -13,6 +14,8 @@ from typer.testing import CliRunner
 import graphrec
 from graphrec import sample
 from graphrec.cli import app
+from graphrec.models import METHODS
+from graphrec.models.ranker import model
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -61,6 +64,9 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if blocks(text, "python", "sh")])
 def test_the_examples_run(page, folder, request, monkeypatch):
+    monkeypatch.setitem(
+        METHODS, "bestsellers", METHODS["popularity"]
+    )  # So that the example's is taken away again.
     if "Northwind" in PAGES[page]:
         request.getfixturevalue("northwind")
         monkeypatch.setenv("GRAPHREC_DB", request.getfixturevalue("neo4j_address"))
@@ -131,3 +137,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_example_route_is_learned_stored_and_used(monkeypatch):
+    exec(blocks(PAGES["docs/extending.md"], "python")[0][1], vars(exits := ModuleType("exits")))
+    monkeypatch.setattr(model, "ROUTES", (*model.ROUTES, exits))
+    with graphrec.open() as g:
+        Shape().load(g).build()
+        assert g.cypher("MATCH (n:Item) RETURN sum(n.ranker_exits)").iloc[0, 0] > 0
+        assert "ranker_input: exits" in g.cypher("MATCH (n:Model) RETURN n.numbers").iloc[0, 0]
+        assert {each.source for each in g.recommend("u0")} == {"default"}

@@ -1,12 +1,14 @@
-"""implicit, similaripy, Surprise, apachelogs, and the stock Neo4j driver."""
+"""implicit, SANSA, a graph filter, similaripy, Surprise, apachelogs, and the stock Neo4j driver."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import measure
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 
 def matrix(path):
@@ -53,7 +55,10 @@ def _with_lists(fit, top, train, out):
     done = []
     times = {"fit": measure.seconds(lambda: done.append(fit(pairs)))}
     times["lists"] = measure.seconds(lambda: done.append(top(done[0], pairs)))
-    n = done[1].shape[1]
+    times["again"], n = (
+        measure.seconds(lambda: top(done[0], pairs)) if times["lists"] < 10 else times["lists"],
+        done[1].shape[1],
+    )
     lists = {
         "user": users.repeat(n),
         "item": items[done[1].ravel()],
@@ -63,21 +68,22 @@ def _with_lists(fit, top, train, out):
     return times
 
 
-def _in_batches(scores, pairs, n, size=1000):
+def _in_batches(scores, pairs, n, size=128):
     """The best n untaken items, by a function from some users' rows to their dense scores."""
-    found = []
-    for start in range(0, pairs.shape[0], size):
+
+    def top(start):
         own = np.asarray(scores(rows := pairs[start : start + size]))
         own[rows.nonzero()] = -np.inf
         best = np.argpartition(own, -n, axis=1)[:, -n:]
-        found.append(np.take_along_axis(best, np.argsort(-np.take_along_axis(own, best, 1), axis=1), 1))
-    return np.vstack(found)
+        return np.take_along_axis(best, np.argsort(-np.take_along_axis(own, best, 1), axis=1), 1)
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(measure.THREADS) as pool:
+        return np.vstack(list(pool.map(top, range(0, pairs.shape[0], size))))
 
 
 def implicit_als(train, out, n):
     """64 factors and the default 15 rounds. BLAS has one thread for the fit, as implicit asks, and all for lists."""
     from implicit.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
 
     def fit(pairs):
         with threadpool_limits(1, "blas"):

@@ -50,7 +50,23 @@ def myfm_rmse(train, test, items):
 
 
 def sasrec_lists(train):
-    """RecTools's SASRec: 2 blocks, 64 factors, the last 100 items, full softmax, 120 epochs."""
+    lists = _sasrec(train, 100, max_epochs=120)()
+    return {"lists": lists.groupby("user_id")["item_id"].agg(list).to_dict()}
+
+
+def sasrec_within(train, out, n, seconds):
+    """Its training stops after this long."""
+    done = []
+    times = {
+        "fit": measure.seconds(lambda: done.append(_sasrec(train, 20, max_time={"seconds": int(seconds)})))
+    }
+    times["lists"] = times["again"] = measure.seconds(lambda: done.append(done[0](int(n))))
+    done[1].rename(columns={"user_id": "user", "item_id": "item"}).to_parquet(out)
+    return times
+
+
+def _sasrec(train, length, **limit):
+    """RecTools's SASRec, fitted: 2 blocks, 64 factors, the last `length` items, and a full softmax."""
     from pytorch_lightning import Trainer, seed_everything
     from rectools.dataset import Dataset
     from rectools.models import SASRecModel
@@ -64,11 +80,11 @@ def sasrec_lists(train):
     )
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     model = SASRecModel(
-        n_blocks=2, n_heads=1, n_factors=64, session_max_len=100, batch_size=64, lr=0.002,
-        get_trainer_func=lambda: Trainer(max_epochs=120, accelerator="cpu", **quiet),
+        n_blocks=2, n_heads=1, n_factors=64, session_max_len=length, batch_size=64, lr=0.002,
+        get_trainer_func=lambda: Trainer(accelerator="cpu", **limit, **quiet),
     )  # fmt: skip
-    lists = model.fit(data).recommend(rows["user"].unique(), data, k=10, filter_viewed=True)
-    return {"lists": lists.groupby("user_id")["item_id"].agg(list).to_dict()}
+    model.fit(data)
+    return lambda n=10: model.recommend(rows["user"].unique(), data, k=n, filter_viewed=True)
 
 
 if __name__ == "__main__":

@@ -97,27 +97,31 @@ def folds(sweep=""):
     return measure.median(evaluate, 1 if sweep else 5, warm=False)
 
 
-def next_page(contender):
+def next_page(address):
+    """graphrec and VSTAN take turns in one process. VSTAN is given ready arrays, and answers with arrays."""
     from vstan import Vstan
 
-    from graphrec.recommend.question import Asker
-    from graphrec.recommend.sides import recommender
-
-    g = graphrec.open()
-    g.load_events(sets.DATA / "diginetica/train.csv.gz")
-    visits = [seen for seen, _ in sets.next_clicks("diginetica")[::10]]
+    g, visits = graphrec.open(address, read_only=True), [seen for seen, _ in sets.next_clicks("diginetica")]
     pages = g._facts.catalogue("Page")
-    allowed = np.ones(len(pages), bool)
-    if contender == "vstan":
-        model = Vstan(g._facts.people("Page").rows.by_session(), len(pages))
-        return measure.latencies(
-            lambda seen: model.rank(seen, allowed, 20, True), list(map(pages.of, visits))
+    model, allowed = Vstan(g._facts.people("Page").rows.by_session(), len(pages)), np.ones(len(pages), bool)
+    rounds = [
+        (
+            measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), some),
+            measure.latencies(lambda seen: model.rank(seen, allowed, 20, True), list(map(pages.of, some))),
         )
-    g.build()
-    side = recommender(g._facts, "Page")
-    queries = [side.query(Asker.of(None, None, seen, None), True, np.nan) for seen in visits]
-    api = measure.latencies(lambda seen: g.recommend(session=seen, n=20, repeats=True), visits)
-    return measure.latencies(lambda query: side.ranker.rank(query, allowed, 20), queries) | {"api": api}
+        for some in (visits[first::30] for first in range(15))
+    ]
+    return dict(zip(("ours", "theirs"), measure.middle_pair(rounds), strict=True))
+
+
+def with_lists(train, out, n):
+    """The load is timed apart, since the peers are given their matrix."""
+    with tempfile.TemporaryDirectory() as folder, graphrec.open(Path(folder, "g.graph")) as g:
+        found, times = [], {"load": measure.seconds(lambda: g.load_events(pd.read_parquet(train)))}
+        times["fit"] = measure.seconds(g.build)
+        times["lists"] = measure.seconds(lambda: found.append(g.recommend_many(n=int(n))))
+        found[0].to_parquet(out)
+        return times | {"again": measure.median(lambda: g.recommend_many(n=int(n)), 3, warm=False)["seconds"]}
 
 
 def parse(path):
@@ -212,7 +216,7 @@ def shop_routes(events, items, scheduler=None):
     return {"seconds": took, "digest": digest.hexdigest()[:12], "data_mb": size >> 20}
 
 
-def serve(address, port):
+def serve(address, port, workers):
     """`graphrec serve`, with one more route, which does nothing."""
     from fastapi import Response
 
@@ -226,7 +230,7 @@ def serve(address, port):
         return app
 
     run.create_app = with_empty_route
-    run.run(address, run.Serving(port=int(port)), 60)
+    run.run(address, run.Serving(port=int(port), workers=int(workers)), 60)
 
 
 if __name__ == "__main__":

@@ -108,6 +108,9 @@ def serve(
         float, Option(min=0, max=0.5, help="The share of the box's lists that get what is trending.")
     ] = 0,
     journal: Annotated[Path | None, text(help="The file for waiting events and counts of clicks.")] = None,
+    workers: Annotated[
+        int, Option(min=1, max=256, help="Processes that answer. One for each core is quickest.")
+    ] = 1,
     db: Db = DEFAULT_DB,
     timeout: Timeout = 60,
 ) -> None:
@@ -118,7 +121,9 @@ def serve(
         raise GraphrecError(f"Serving needs the `serve` extra: pip install '.[serve]' ({error})") from None
     hosts, origins = tuple(allow_host or ()), tuple(box_origin or ())
     run(
-        db, Serving(host, port, hosts, wait, accept_events, rebuild_every, origins, control, journal), timeout
+        db,
+        Serving(host, port, hosts, wait, accept_events, rebuild_every, origins, control, journal, workers),
+        timeout,
     )
 
 

@@ -19,23 +19,30 @@ class _Kernel:
         self._function, self._options = function, options
         update_wrapper(self, function)
 
-    @cached_property
-    def _compiled(self) -> Any:
+    def _dispatcher(self, part: str, **options: object) -> Any:
         numba, folder = _numba(), _cache_folder()
+        options |= self._options | {"error_model": "numpy", "no_cfunc_wrapper": True, "cache": bool(folder)}
         with _decorating:
             # numba reads this setting as it decorates, and the program's own functions keep their place.
-            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(Path(folder, part))
             try:
-                return numba.njit(nogil=True, cache=bool(folder), error_model="numpy", **self._options)(
-                    self._function
-                )
+                return numba.jit(nopython=True, nogil=True, **options)(self._function)
             finally:
                 numba.config.CACHE_DIR = usual
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return self._dispatcher("outer")
+
+    @cached_property
+    def _inner(self) -> Any:
+        """Without the code that unpacks Python's arguments, which can take longer to compile than the rest."""
+        return self._dispatcher("inner", no_cpython_wrapper=True)
 
     @property
     def _numba_type_(self) -> Any:
         """Lets one kernel call another."""
-        return self._compiled._numba_type_
+        return self._inner._numba_type_
 
     def __call__(self, *arguments: object) -> object:
         return self._compiled(*arguments)

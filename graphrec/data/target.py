@@ -139,13 +139,13 @@ def weigh_likings(aims: Aims, rows: Columns, first: int, end: int, marks: Ints, 
         rows[4][first:end],
         rows[5][first:end],
     )
-    one, against, not_rated = np.float32(1), np.False_, np.False_
+    one, against, not_rated = np.float32(1), 0, 0
     for row in range(len(items)):
         liking = (ratings[row] - aims.neutral) / aims.span if aims.span > 0 else one
         out[row] = liking = (
             -one if events[row] == _DISLIKE or liking < -one else liking if liking < one else one
         )
-        against, not_rated = against | (liking < 0), not_rated | (events[row] != _RATE)
+        against, not_rated = against + int(liking < 0), not_rated + int(events[row] != _RATE)
     if against and not_rated:
         for row in range(len(items)):
             latest, is_opinion = (

@@ -12,6 +12,8 @@ from urllib.parse import parse_qsl, quote, quote_from_bytes, unquote, unquote_to
 from graphrec.errors import InputError
 from graphrec.limits import CATEGORY_DEPTH
 
+MOVED = 301, 308
+"""The statuses of a permanent redirect."""
 _AUTHORITY = re.compile(r"(?:https?:)?//([^/?#\\]*)", re.I)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:", re.I)
 _HOST = re.compile(r"(?:www\.)*+([\w-]+(?:\.[\w-]+)*|\[[0-9a-f:.]+\])\.?(?::\d*)?")

@@ -112,9 +112,7 @@ def write_report(results: pd.DataFrame, task: str, swept: Sequence[str], path: P
         about=escape(results.attrs["about"]),
         verdict=escape(results.attrs["verdict"]),
         meanings="".join(
-            f"<dt>{name}<dd>{meaning}"
-            for name in results.columns
-            if not name.endswith("_ci") and (meaning := _MEANINGS.get(name))
+            f"<dt>{name}<dd>{meaning}" for name in results.columns if (meaning := _MEANINGS.get(name))
         ),
         table=with_intervals(results).to_html(index=False, border=0, na_rep="", float_format="{:.3g}".format),
         plots="\n".join(_plot(results, measure, swept) for measure in _measures(results)),

@@ -18,7 +18,7 @@ from graphrec.readers.clean import Entries, Events, Tally
 from graphrec.readers.events import no_events
 from graphrec.readers.options import option
 from graphrec.store.erasing import erase_unless, erase_unused
-from graphrec.store.schema import SESSION_EVENTS, STARTED, USER_EVENTS
+from graphrec.store.schema import EVENTS, STARTED
 from graphrec.store.store import Store
 
 type Rows = Events | Entries
@@ -229,15 +229,14 @@ def _tidied(store: Store, reports: dict[str, LoadReport], known: bool) -> dict[s
 
 
 def _remove_unused(store: Store) -> None:
-    events = [*USER_EVENTS.values(), *SESSION_EVENTS.values()]
-    erase_unless(store, "Session", "true", events)
-    erase_unless(store, "User", "a.visitor IS NULL", [*events, STARTED])
-    erase_unless(store, "Item", "a.origins = 0", events)
+    erase_unless(store, "Session", "true", EVENTS)
+    erase_unless(store, "User", "a.visitor IS NULL", [*EVENTS, STARTED])
+    erase_unless(store, "Item", "a.origins = 0", EVENTS)
     erase_unused(store)
     latest = {}
     for side in store.state.latest:
         texts = [
-            f"MATCH {each.pattern()} RETURN max(e.time) AS time" for each in events if each.target == side
+            f"MATCH {each.pattern()} RETURN max(e.time) AS time" for each in EVENTS if each.target == side
         ]
         times = [store.connection.rows(text, {})[0]["time"] for text in texts]
         if found := [time for time in times if time is not None]:

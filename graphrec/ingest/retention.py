@@ -8,12 +8,11 @@ import numpy as np
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.store.erasing import erase, erase_unless, erase_unused
 from graphrec.store.published import withdraw
-from graphrec.store.schema import SESSION_EVENTS, STARTED, USER_EVENTS, marked
+from graphrec.store.schema import EVENTS, SESSION_EVENTS, STARTED, marked
 from graphrec.store.store import Store
 
 TOO_OLD = "older than the period that is kept"
 _DAY = 86_400
-_EVENTS = [*USER_EVENTS.values(), *SESSION_EVENTS.values()]
 
 
 def oldest_kept(store: Store) -> float:
@@ -33,7 +32,7 @@ def apply_retention(store: Store) -> Counter[str]:
 def erase_before(store: Store, before: float) -> Counter[str]:
     """How many of each kind of thing went. Events with no time stay."""
     erased, old = Counter(events=0), "e.time < $before"
-    for relation in (each for each in _EVENTS if store.state.changes.get(each.key)):
+    for relation in (each for each in EVENTS if store.state.changes.get(each.key)):
         text = f"MATCH {relation.pattern()} WHERE {old} RETURN DISTINCT a.id AS id"
         if holders := store.connection.table(text, {"before": before})["id"].to_pylist():
             store.touch(relation.key)
@@ -43,10 +42,10 @@ def erase_before(store: Store, before: float) -> Counter[str]:
                 len(places) for places, _ in store.edges(relation.only(), holders, old, before=before)
             )
             store.delete_edges(relation, holders, old, before=before)
-    erased["sessions"] = len(erase_unless(store, "Session", "true", _EVENTS))
+    erased["sessions"] = len(erase_unless(store, "Session", "true", EVENTS))
     # A robot has no events, and is remembered for as long as it keeps coming.
     gone = "(a.crawler IS NULL OR a.seen IS NULL OR a.seen < $before)"
-    users = erase_unless(store, "User", gone, [*_EVENTS, STARTED], before=before)
+    users = erase_unless(store, "User", gone, [*EVENTS, STARTED], before=before)
     erased["users"] = len(users)
     withdraw(store, "users", users)
     erase_unused(store)

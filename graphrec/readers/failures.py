@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from graphrec.data.frames import TEXT
-from graphrec.data.urls import UrlRules, link_id
-from graphrec.readers.log_lines import DIVERTED, MOVED, VIEW
+from graphrec.data.urls import MOVED, UrlRules, link_id
+from graphrec.readers.log_lines import DIVERTED, VIEW
 
 _FOLLOWED_SECONDS = 2
 """A browser follows a redirect at once."""

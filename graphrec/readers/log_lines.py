@@ -27,7 +27,7 @@ from graphrec.readers.times import to_seconds
 
 VIEW, FAILURE, ROBOTS = range(3)
 TEXTS = ("client", "forwarded", "tail", "user", "target", "referrer", "agent", "host", "location")
-GONE, BARRED, MOVED, DIVERTED = (404, 410), (401, 403), (301, 308), (302, 303, 307)
+GONE, BARRED, DIVERTED = (404, 410), (401, 403), (302, 303, 307)
 
 _CHUNK = 1 << 20
 _PATH = r"(?i)^[^?#]*"

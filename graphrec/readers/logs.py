@@ -20,6 +20,7 @@ from graphrec.limits import ID_BYTES
 from graphrec.readers.clean import Tally
 from graphrec.readers.clients import forwarded_in, from_the_right
 from graphrec.readers.failures import failures
+from graphrec.readers.log_formats import FORMAT_OPTION
 from graphrec.readers.log_lines import FAILURE, GONE, ROBOTS, TEXTS, VIEW, read_lines
 from graphrec.readers.log_options import LogOptions
 from graphrec.readers.options import option
@@ -174,7 +175,7 @@ def _check_proxy(views: pd.DataFrame, proxy: int | None) -> None:
     if shared and behind.isna().all():
         raise InputError(
             "Many visitors in this log share one address, as they do behind a proxy or a load balancer, and no line "
-            f"has an X-Forwarded-For field. Name its place in {option('format', '--log-format')}, or turn off "
+            f"has an X-Forwarded-For field. Name its place in {FORMAT_OPTION}, or turn off "
             f"{option('proxy', '--no-proxy')} to load the log as it is."
         )
     relayed = behind.notna().mean() > 0.5 and behind.nunique() > max(len(browsers), _MANY_BROWSERS - 1)

@@ -1,19 +1,23 @@
 """The application: its routes, its token, its errors and its pages."""
 
+import asyncio
 import json
 import secrets
 from collections.abc import Callable, Collection
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from importlib.resources import files
 from mimetypes import guess_type
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from graphrec.errors import GraphrecError, InputError, NotBuiltError
@@ -21,10 +25,13 @@ from graphrec.server.box import Box
 from graphrec.server.follower import Follower
 from graphrec.server.gate import Gate
 from graphrec.server.live import Live
-from graphrec.server.parameters import explained, model
+from graphrec.server.parameters import Parameters, explained, model
 from graphrec.server.questions import QUESTIONS, Download, Question
 from graphrec.server.status import status
+from graphrec.server.workers import counted_in
 
+_THREADS = 40
+"""As many as FastAPI's own pool has. Handing a request to that one takes several times as long."""
 _OWN, _SWAGGER = files("graphrec.server.pages"), files("fastapi_offline") / "static"
 _PAGES = {
     "/": _OWN / "dashboard.html",
@@ -52,13 +59,9 @@ def create_app(
     app = FastAPI(title="graphrec", version="1", docs_url=None, redoc_url=None, responses=_REFUSED)
     (registry := CollectorRegistry()).register(_Gauges(follower, live))
     guarded = APIRouter(dependencies=[Depends(_checking(token))] if token else [])
+    threads = ThreadPoolExecutor(_THREADS)
     for path, question in QUESTIONS.items():
-        for method in ("GET", "POST"):
-            name = f"{method.lower()} {path[1:]}"
-            endpoint = _asking(follower, question, name, method == "POST")
-            guarded.add_api_route(
-                path, endpoint, methods=[method], name=name, description=question.answer.__doc__
-            )
+        _add_question(guarded, path, question, partial(_answered, follower, question), threads)
 
     @guarded.get("/status")
     def overview() -> Response:
@@ -90,7 +93,7 @@ def create_app(
         )
     for kind in (HTTPException, RequestValidationError, GraphrecError, Exception):
         app.add_exception_handler(kind, _refusal)
-    app.add_middleware(Gate, hosts=hosts, registry=registry)
+    app.add_middleware(Gate, hosts=hosts, registry=counted_in(registry))
     if box:
         box.allow_origins(app)
     return app
@@ -111,20 +114,47 @@ def _checking(token: str) -> Callable[..., Any]:
     return check
 
 
-def _asking(follower: Follower, question: Question, name: str, posted: bool) -> Callable[..., Response]:
-    """It is not a coroutine, so FastAPI runs it in a thread."""
+def _add_question(
+    router: APIRouter,
+    path: str,
+    question: Question,
+    answer: Callable[[Parameters], Response],
+    threads: Executor,
+) -> None:
+    """A GET is checked by pydantic directly, since FastAPI would take as long over its fields as a list takes."""
+    name, about = path[1:], question.answer.__doc__
+    in_url, in_body = (
+        model(f"{method}{name.title()}", question.parameters, method == "Post") for method in ("Get", "Post")
+    )
 
-    def endpoint(parameters: Any) -> Response:
-        answer = question.answer(follower.replica, **parameters.given)
-        return (
-            StreamingResponse(answer.parts, media_type=answer.media_type)
-            if isinstance(answer, Download)
-            else _json(answer)
-        )
+    async def get(request: Request) -> Response:
+        try:
+            parameters = in_url.model_validate(request.state.parameters)
+        except ValidationError as error:
+            raise RequestValidationError(
+                [each | {"loc": ("query", *each["loc"])} for each in error.errors()]
+            ) from None
+        return await post(parameters)
 
-    kind = model(name.title().replace(" ", ""), question.parameters, posted)
-    endpoint.__annotations__["parameters"] = kind if posted else Annotated[kind, Query()]
-    return endpoint
+    async def post(parameters: Any) -> Response:
+        return await asyncio.get_running_loop().run_in_executor(threads, answer, parameters)
+
+    post.__annotations__["parameters"] = in_body
+    described = [
+        {"name": field, "in": "query", "description": schema["description"], "schema": schema}
+        for field, schema in in_url.model_json_schema()["properties"].items()
+    ]
+    router.get(path, name=f"get {name}", description=about, openapi_extra={"parameters": described})(get)
+    router.post(path, name=f"post {name}", description=about)(post)
+
+
+def _answered(follower: Follower, question: Question, parameters: Parameters) -> Response:
+    answer = question.answer(follower.replica, **parameters.given)
+    return (
+        StreamingResponse(answer.parts, media_type=answer.media_type)
+        if isinstance(answer, Download)
+        else _json(answer)
+    )
 
 
 def _json(answer: Any, status: int = 200, headers: Any = None) -> Response:

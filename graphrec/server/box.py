@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from graphrec.errors import InputError
+from graphrec.limits import ID_BYTES
 from graphrec.readers.clients import network
 from graphrec.readers.robots import PLAINLY_A_ROBOT
 from graphrec.recommend.results import Recommendations
@@ -30,7 +31,7 @@ _TICKET_SECONDS = 3600
 _MOST_CLICKS = 24
 _ORIGIN = re.compile(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?/?")
 
-type _Id = Annotated[str, Field(min_length=1, max_length=4096)]
+type _Id = Annotated[str, Field(min_length=1, max_length=ID_BYTES)]
 
 
 class BoxRequest(BaseModel):

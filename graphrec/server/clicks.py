@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
+from graphrec.evaluation.metrics import NORMAL_95
 from graphrec.server.journal import Journal
 
 DAYS = 30
@@ -13,7 +14,6 @@ MOST_PLACEMENTS = 100
 """Visitors' browsers name them, so their number needs a bound."""
 _FEWEST_CLICKED = 10
 """With fewer lists clicked on either side, the interval cannot be trusted."""
-_NORMAL_95 = 1.96
 _COUNTED = ("shown", "clicked", "clicks")
 
 
@@ -32,7 +32,7 @@ def lift(
         return None
     ratio = clicked / shown / (control_clicked / control_shown)
     variance = max(1 / clicked - 1 / shown + 1 / control_clicked - 1 / control_shown, 0)
-    spread = math.exp(_NORMAL_95 * math.sqrt(variance))
+    spread = math.exp(NORMAL_95 * math.sqrt(variance))
     return ratio - 1, ratio / spread - 1, ratio * spread - 1
 
 

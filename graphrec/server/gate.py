@@ -1,8 +1,8 @@
-"""What every request passes first: the limits, the check of its Host, and the counting."""
+"""What every request passes first: the limits, the check of its Host, the reading of its URL, and the counting."""
 
 import time
-from collections import Counter
 from collections.abc import Collection
+from typing import Any
 from urllib.parse import parse_qsl
 
 from prometheus_client import CollectorRegistry, Histogram
@@ -19,7 +19,7 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, hosts: Collection[str], registry: CollectorRegistry) -> None:
+    def __init__(self, app: ASGIApp, hosts: Collection[str], registry: CollectorRegistry | None) -> None:
         """No `hosts` means any."""
         self._app, self._hosts = app, {host.lower().encode() for host in hosts}
         self._requests = Total("graphrec_requests", "Requests.", ("route", "status"), registry=registry)
@@ -67,10 +67,15 @@ class Gate:
             pairs = parse_qsl(scope["query_string"].decode(), keep_blank_values=True, errors="strict")
         except ValueError:
             raise HTTPException(400, "The URL must be UTF-8.") from None
-        # FastAPI would take the last value, and drop the others in silence.
-        for name, count in Counter(name for name, _ in pairs).items():
-            if count > 1 and not is_list(name):
+        given: dict[str, Any] = {}
+        scope.setdefault("state", {})["parameters"] = given
+        for name, value in pairs:
+            if is_list(name):
+                given.setdefault(name, []).append(value)
+            elif name in given:
                 raise HTTPException(400, f"{name[:40]} is given twice.")
+            else:
+                given[name] = value
         if pairs and scope["method"] == "POST":
             raise HTTPException(400, "A POST takes its parameters in the body, as a JSON object.")
 

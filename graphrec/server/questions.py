@@ -144,16 +144,22 @@ def _side(graph: Replica, label: str) -> Recommender:
 
 
 def _listed(results: Recommendations, reasons: bool) -> Json:
-    rows = [
-        {"rank": rank, "id": each.id, "title": each.title, "score": each.score, "source": each.source}
-        | ({"url": each.url} if each.url else {})
-        | (
-            {"reasons": each.reasons, "support": [reason.support for reason in each.reasons]}
-            if reasons
-            else {}
+    rows = []
+    for rank, each in enumerate(results, 1):
+        rows.append(
+            row := {
+                "rank": rank,
+                "id": each.id,
+                "title": each.title,
+                "score": each.score,
+                "source": each.source,
+            }
         )
-        for rank, each in enumerate(results, 1)
-    ]
+        if each.url:
+            row["url"] = each.url
+        if reasons:
+            row["reasons"] = own = each.reasons
+            row["support"] = [reason.support for reason in own]
     return {"results": rows}
 
 

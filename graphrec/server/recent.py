@@ -68,7 +68,7 @@ class LiveFacts(Facts):
 
     def histories(self, side: str, users: list[str], total: int) -> Interactions:
         people, recent = self.people(side), self.recent
-        stored = people.rows.of(people.users.of(None if user in recent.forgotten else user for user in users))
+        stored = people.of(["" if user in recent.forgotten else user for user in users])
         if not any((side, user) in recent.events for user in users):
             return stored
         return Interactions.joined(

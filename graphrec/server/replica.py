@@ -36,9 +36,10 @@ _ROWS_PER_TURN = 200
 class Replica(Graph):
     """Reads all that answers need, then lets go of the database."""
 
+    _facts: LiveFacts
+
     def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self._facts: LiveFacts = LiveFacts(store)
+        super().__init__(store, LiveFacts(store))
         self.builds = current_builds(store)
         if not self.builds:
             raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")

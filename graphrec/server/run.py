@@ -23,6 +23,7 @@ from graphrec.server.follower import Follower
 from graphrec.server.journal import Journal, usual_path
 from graphrec.server.live import Live
 from graphrec.server.storing import keep_rebuilding
+from graphrec.server.workers import forked
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _SHORTEST_TOKEN = 16
@@ -42,6 +43,7 @@ class Serving:
     box_origin: tuple[str, ...] = ()
     control: float = 0
     journal: Path | None = None
+    workers: int = 1
 
     def checked_token(self) -> str:
         token = os.environ.get("GRAPHREC_TOKEN", "")
@@ -74,6 +76,8 @@ def run(address: str, options: Serving, timeout: float) -> None:
     name, origins = f"[{host}]" if ":" in host else host, list(map(as_origin, options.box_origin))
     if options.control and not origins:
         raise InputError("--control is a share of the box's lists, so it needs --box-origin.")
+    if options.workers > 1 and (options.accept_events or origins):
+        raise InputError("--accept-events and --box-origin keep one journal, so they need a single worker.")
     try:
         listener = socket.create_server(
             (host, options.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -84,10 +88,7 @@ def run(address: str, options: Serving, timeout: float) -> None:
         ) from None
     with listener:
         follower, live, box = _first_copy(address, timeout, options.wait), None, None
-        chores: list[Callable[[], None]] = [
-            follower.follow,
-            *[partial(keep_rebuilding, address, every)] * bool(every),
-        ]
+        chores: list[Callable[[], None]] = [partial(keep_rebuilding, address, every)] * bool(every)
         if options.accept_events or origins:
             journal = Journal(options.journal or usual_path(address, follower.name))
             if options.accept_events:
@@ -97,19 +98,27 @@ def run(address: str, options: Serving, timeout: float) -> None:
         hosts = (
             [*_LOOPBACK_NAMES, name, *options.allow_host] if _is_loopback(host) or options.allow_host else []
         )
-        app = create_app(follower, hosts, token, live, box)
-        for chore in chores:
-            threading.Thread(target=chore, daemon=True).start()
-        if box:
-            app.router.on_shutdown.append(box.clicks.save)
-        # An access log would record the URLs of people's visits.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, ws="none")
+
+        def serve(*chores: Callable[[], None]) -> None:
+            app = create_app(follower, hosts, token, live, box)
+            for chore in (follower.follow, *chores):
+                threading.Thread(target=chore, daemon=True).start()
+            if box:
+                app.router.on_shutdown.append(box.clicks.save)
+            # An access log would record the URLs of people's visits.
+            config = uvicorn.Config(
+                app, log_level="warning", access_log=False, server_header=False, ws="none"
+            )
+            gc.freeze()
+            try:
+                uvicorn.Server(config).run([listener])
+            finally:
+                follower.stop()
+
         gc.freeze()
-        logging.getLogger("graphrec").info("Serving at http://%s:%d/", name, listener.getsockname()[1])
-        try:
-            uvicorn.Server(config).run([listener])
-        finally:
-            follower.stop()
+        with forked(options.workers - 1, serve):
+            logging.getLogger("graphrec").info("Serving at http://%s:%d/", name, listener.getsockname()[1])
+            serve(*chores)
 
 
 def _keep_saving(box: Box) -> None:

@@ -1,5 +1,6 @@
 """Deletes graphrec's own nodes and edges, and nobody else's."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -62,7 +63,7 @@ def erase_unused(store: Store) -> None:
 
 
 def erase_unless(
-    store: Store, label: str, where: str, relations: list[Relation], **parameters: Any
+    store: Store, label: str, where: str, relations: Sequence[Relation], **parameters: Any
 ) -> list[str]:
     """Erase the nodes `a` that meet the condition and have none of these edges. Answers with their ids."""
     ways = [way for relation in relations for way in relation.seen_from(label)]

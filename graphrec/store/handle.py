@@ -19,8 +19,8 @@ class Handle:
     _writes = 0
     """Counts this process's writes, so that its other handles see them at once."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._facts = store, Facts(store)
+    def __init__(self, store: Store, facts: Facts | None = None) -> None:
+        self._store, self._facts = store, facts or Facts(store)
         store.on_replaced = self._facts.clear
         self._closed, self._looked = False, (time.monotonic(), Handle._writes)
 

@@ -140,6 +140,7 @@ USER_EVENTS = {
 SESSION_EVENTS = {
     side: Relation("Session", _ANY_EVENT, side, (*EVENT_FACTS, *_OF_VIEWS, "origins")) for side in SIDES
 }
+EVENTS = (*USER_EVENTS.values(), *SESSION_EVENTS.values())
 VISITED = {side: SESSION_EVENTS[side].typed("VISITED") for side in SIDES}
 RATED = USER_EVENTS["Item"].typed("RATED")
 HAS_ATTRIBUTE = Relation("Item", "HAS_ATTRIBUTE", "Attribute")
@@ -150,7 +151,7 @@ LINKS_TO = Relation("Page", "LINKS_TO", "Page")
 
 FACTS = (
     *(SUBCATEGORY_OF, HAS_ATTRIBUTE, *IN_CATEGORY.values(), LINKS_TO, STARTED),
-    *(*USER_EVENTS.values(), *SESSION_EVENTS.values()),
+    *EVENTS,
 )
 
 _BUILT_TYPES = (

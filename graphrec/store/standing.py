@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from graphrec.data.page_kinds import is_error_page, language_of, not_for_reading, not_for_the_public
-from graphrec.data.urls import host_and_path, looks_secret, site_of
+from graphrec.data.urls import MOVED, host_and_path, looks_secret, site_of
 from graphrec.store.batching import Rows
 from graphrec.store.connection import query
 from graphrec.store.privacy import covers
@@ -25,7 +25,6 @@ _SECRET, _FEW, _SIGNED_IN = (
     f"fewer than {FEWEST_NETWORKS} networks",
     "read only when signed in, or with a key",
 )
-_PERMANENT = (301, 308)
 _EXAMPLES, _LONGEST_MOVE = 3, 10
 
 type Node = dict[str, Any]
@@ -101,7 +100,7 @@ def _standing(page: Node, failures: Mapping[str, Node], audience: Node | None, s
     seen = page["seen"] or (audience and audience["latest"]) or 0
     for failure in (failures[url] for url in urls if url in failures):
         if failure["time"] >= seen and failure["moved_to"] not in (id, _twin(id)):
-            moved_to = failure["moved_to"] if failure["status"] in _PERMANENT else None
+            moved_to = failure["moved_to"] if failure["status"] in MOVED else None
             return Standing(PRIVATE, f"answers {failure['status'] or 404}", moved_to=moved_to)
 
     (host, path), root = host_and_path(id), site_of(id, state.sites)

@@ -480,7 +480,11 @@ def test_an_inputs_share_goes_to_the_items_of_the_history_in_proportion(seed, qu
         explanation.Tracer.of(case.inputs, own, LEADERS),
     )
     found = [np.empty((len(items), LEADING), kind) for kind in (np.int32, np.float32, np.int32)]
-    explanation.trace(case.engine, tracer, asked(case.query.between(query, query + 1)), items, *found)
+    own_query = asked(case.query.between(query, query + 1))
+    for at in range(0, len(items), LANES):
+        explanation.trace(
+            case.engine, tracer, own_query, items[at : at + LANES], *(each[at:] for each in found)
+        )
     for row, (item, codes, amounts, vias) in enumerate(zip(items, *found, strict=True)):
         [shares], by_via = (
             shares_of(own, read.table[[row]], rest[[row]]),

@@ -1,5 +1,6 @@
 import io
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -255,3 +256,27 @@ def test_a_large_request_does_not_stall_health(http):
 )
 def test_search_takes_words_in_any_order_without_accents_or_punctuation(http, typed, title):
     assert http.get("/search", params={"q": typed}).json()["items"][0]["title"] == title
+
+
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_workers_give_one_answer_add_up_their_counts_follow_the_graph_and_end_together(tmp_path, ending):
+    with graphrec.open(address := tmp_path / "g.graph") as g:
+        load_films(g).build()
+        expected = [each.id for each in g.recommend("1")]
+    with serving(address, "--workers", "3") as http:
+
+        def lists():
+            with ThreadPoolExecutor(8) as pool:
+                answers = pool.map(
+                    lambda _: http.get("/recommend?user=1", headers={"Connection": "close"}), range(40)
+                )
+                return {tuple(each["id"] for each in answer.json()["results"]) for answer in answers}
+
+        assert lists() == {tuple(expected)}
+        assert 'graphrec_requests_total{route="/recommend",status="200"} 40.0' in http.get("/metrics").text
+        with graphrec.open(address) as g:
+            g.rules(deny=expected[:1])
+        eventually(lambda: {each[0] for each in lists()} == {expected[1]})
+        getattr(http.process, ending)()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((http.base_url.host, http.base_url.port))

@@ -75,15 +75,7 @@ def _clear(array: Floats) -> None:
 def trace(
     engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
 ) -> None:
-    """Each item's largest contributions above 0, for one query. A row that is not full ends in amounts of 0."""
-    for at in range(0, len(items), LANES):
-        _trace(engine, tracer, asked, items[at : at + LANES], kinds[at:], amounts[at:], vias[at:])
-
-
-@bare_kernel
-def _trace(
-    engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
-) -> None:
+    """Up to sixteen items' largest contributions above 0, for one query. A row that is not full ends in zeros."""
     reader, network, layout, scorer, marks, sources, trail, found, bench, table, levels, for_basket = engine
     moment, size, stride = read(reader, asked, 0, marks, sources), len(items), table.shape[1]
     for row, item in enumerate(items):

@@ -145,18 +145,23 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
     clock = clocks[query] if reader.clocked and not np.isnan(clocks[query]) else reader.quantiles[-1]
     oldest, now = max(first, end - LONGEST), clock if reader.timed else np.nan
     judge(reader.worths, rows, oldest, end, marks, out.judged)
-
-    def only(focus: int) -> Floats:
-        return load(_ONLY, focus * LANES)  # type: ignore[no-any-return]
-
+    last, previous = load(_ONLY, _LAST * LANES), load(_ONLY, _PREVIOUS * LANES)
+    rare, loves, dislikes = (
+        load(_ONLY, _RARE * LANES),
+        load(_ONLY, _LOVED * LANES),
+        load(_ONLY, _DISLIKED * LANES),
+    )
+    always = load(_ONLY, _ALL * LANES) + rare
     count, stop, back, last_size, aimed, basket, recent, fading = 0, end, 0, 0, 0, 0, 1.0, 1.0
     while stop > oldest:
         start = stop - 1
         while start > oldest and steps[start - 1] == steps[start]:
             start -= 1
         share, last_size = 1 / np.sqrt(np.float32(stop - start)), last_size or stop - start
-        by_step = only(_LAST) * np.float32(back == 0) + only(_PREVIOUS) * np.float32(back == 1)
-        by_step += only(_RECENT) * (recent * share) + only(_FADING) * (fading * share)
+        by_step = last * np.float32(back == 0) + previous * np.float32(back == 1)
+        by_step += load(_ONLY, _RECENT * LANES) * (recent * share) + load(_ONLY, _FADING * LANES) * (
+            fading * share
+        )
         for row in range(start, stop):
             item, judged, is_live = np.uint32(items[row]), np.uint32(row - oldest), end - row <= live
             if not marks[item]:
@@ -170,11 +175,11 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
             if strength < 0:
                 out.pulls[source, _DISLIKED] -= strength
                 continue
-            pull = only(_ALL) + only(_RARE) + only(_LOVED) * loved[judged]
+            pull = always + loves * loved[judged]
             if reader.ordered or is_live:
                 gap = 0.0 if is_live else times[end - 1] - times[row]
                 sitting = fading * _SITTING_SECONDS / (_SITTING_SECONDS + gap) if gap >= 0 else 0.0
-                pull += by_step + only(_SITTING) * sitting
+                pull += by_step + load(_ONLY, _SITTING * LANES) * sitting
             add(out.pulls, source * LANES, pull * strength)
             aimed += slot == 0
             if not barred[row]:
@@ -199,28 +204,28 @@ def read(reader: Reader, asked: Asked, query: int, marks: Ints, out: Sources) ->
     for place in range(count):
         pulls, trait = load(out.pulls, place * LANES), reader.traits[out.items[place]]
         # Taking an item again says less and less about a taste for others.
-        pulls = either(only(_ALL) + only(_RARE) + only(_LOVED), min(pulls, sqrt(pulls)), pulls)
-        pulls = either(only(_RARE), pulls * trait[3], pulls)
+        pulls = either(always + loves, min(pulls, sqrt(pulls)), pulls)
+        pulls = either(rare, pulls * trait[3], pulls)
         store(out.pulls, place * LANES, pulls)
         totals, usual = totals + pulls, usual + trait[0]
         popularity, repeats = popularity + pulls * trait[0], repeats + pulls * trait[1]
         if not out.barred[place]:
             _finish_own(out.own[place], out.occasions[place], trait[2], now)
     # A dislike weighs as one row among all, however few the dislikes are.
-    shares = 1 / max(totals + only(_DISLIKED) * totals[_ALL], 1)
+    shares = 1 / max(totals + dislikes * totals[_ALL], 1)
     for place in range(count):
         pulls = load(out.pulls, place * LANES) * shares
         store(out.pulls, place * LANES, pulls)
-        out.merits[place] = total(either(only(_DISLIKED), pulls * _LASTING, pulls))
+        out.merits[place] = total(either(dislikes, pulls * _LASTING, pulls))
 
     pause, age = _since(now, times[end - 1]) if count else 0.0, age_at(reader.quantiles, clock)
-    situation, last = out.situation, max(totals[_LAST], 1e-9)
+    situation, of_last = out.situation, max(totals[_LAST], 1e-9)
     for place, size in enumerate((end - oldest, count, back * reader.ordered, aimed, last_size, live)):
         situation[place] = size
     situation[6], situation[7] = totals[_SITTING], pause / _PAUSE_UNIT
     store(situation, 0, log(1 + max(load(situation, 0), 0)))
-    situation[8], situation[9] = usual / max(count, 1), popularity[_LAST] / last
-    situation[10], situation[11] = repeats[_LAST] / last, np.arcsinh(AGE_GAIN * age)
+    situation[8], situation[9] = usual / max(count, 1), popularity[_LAST] / of_last
+    situation[10], situation[11] = repeats[_LAST] / of_last, np.arcsinh(AGE_GAIN * age)
     return Moment(count, _lead(out, count, totals * shares), basket, pause, age)
 
 

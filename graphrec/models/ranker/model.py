@@ -9,6 +9,7 @@ import numpy as np
 
 from graphrec.compute.blocks import here, map_blocks, one_blas_thread
 from graphrec.compute.kernels import kernel, typed
+from graphrec.compute.lanes import LANES
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
@@ -193,7 +194,8 @@ class DefaultRanker(Ranker):
             np.empty(shape, np.float32),
             np.empty(shape, np.int32),
         )
-        trace(*tools, asked, items, kinds, amounts, vias)
+        for at in range(0, len(items), LANES):
+            trace(*tools, asked, items[at : at + LANES], kinds[at:], amounts[at:], vias[at:])
         self._idle.append(tools)
         # Made without a call in Python for each, which would take as long as the tracing.
         parts = zip(
