@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from graphrec import limits
 from graphrec.compute.blocks import threads
 from graphrec.compute.progress import track
+from graphrec.data.urls import MOVED
 from graphrec.errors import InputError
 from graphrec.readers.cells import Floats, matches, to_numbers
 from graphrec.readers.log_formats import FORMAT_OPTION, Fields, Format, chosen_format, w3c_format
