@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.15-slim
 COPY pyproject.toml README.md LICENSE /source/
 COPY graphrec /source/graphrec
 COPY cypher /source/cypher

@@ -1,6 +1,6 @@
 """The Python API: one handle, and a few verbs.
 
-What only some verbs need is imported inside them, so that each command of the shell starts quickly.
+What only some verbs need is imported lazily, so that each command of the shell starts quickly.
 """
 
 import hashlib
@@ -8,7 +8,10 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
+
+lazy import networkx as nx
+lazy import pandas as pd
 
 from graphrec.compute.blocks import cluster
 from graphrec.data.urls import UrlRules, page_id
@@ -21,20 +24,21 @@ from graphrec.store import ready
 from graphrec.store.connect import connect
 from graphrec.store.facts import Facts
 from graphrec.store.schema import FACT_COUNTERS, order_node
+lazy from graphrec.evaluation.evaluate import evaluate
+lazy from graphrec.evaluation.tuning import Tuning, tune
+lazy from graphrec.ingest.forgetting import ForgetReport, forget, forget_before, keep_for
+lazy from graphrec.ingest.visitors import VisitorKey
+lazy from graphrec.recommend.building import BuildReport, build, last_builds
+lazy from graphrec.recommend.publishing import PublishReport, publish, remembered
+lazy from graphrec.store.backup import backup, restore
+lazy from graphrec.store.export import to_networkx, to_py2neo, write_graphml
+lazy from graphrec.store.privacy import keep_patterns
+lazy from graphrec.store.published import sweep
+lazy from graphrec.store.removal import remove
+lazy from graphrec.store.summary import summary
 
-if TYPE_CHECKING:
-    import networkx as nx
-    import pandas as pd
 
-    from graphrec.evaluation.tuning import Tuning
-    from graphrec.ingest.forgetting import ForgetReport
-    from graphrec.recommend.building import BuildReport
-    from graphrec.recommend.publishing import PublishReport
-
-
-def open(
-    address: Any = None, *, read_only: bool = False, create: bool = True, timeout: float = 60
-) -> "Graph":
+def open(address: Any = None, *, read_only: bool = False, create: bool = True, timeout: float = 60) -> Graph:
     """Open a file, a Neo4j address such as "neo4j://host:7687", or a py2neo `Graph`; with none, a graph in memory.
 
     Handles that are `read_only` can share a file. A locked graph is waited for, up to `timeout` seconds.
@@ -52,8 +56,8 @@ def open(
 class SyncReport:
     loads: dict[str, LoadReport]
     """By the name of each query."""
-    builds: "list[BuildReport]"
-    published: "PublishReport | None"
+    builds: list[BuildReport]
+    published: PublishReport | None
 
     def __str__(self) -> str:
         return "\n".join(map(str, filter(None, (*self.loads.values(), *self.builds, self.published))))
@@ -70,15 +74,12 @@ class Graph(Loads, Questions):
         exclude: str | Sequence[str] = (),
         scheduler: str | None = None,
         **settings: Any,
-    ) -> "BuildReport":
+    ) -> BuildReport:
         """Fit a model to whatever is loaded, and replace the last one on that side of the graph, all at once.
 
         `target` names the events that lists aim at, for this build and later ones; an empty list means the usual.
         `exclude` adds patterns of pages to keep private. `scheduler` is the address of a Dask scheduler.
         """
-        from graphrec.recommend.building import build
-        from graphrec.store.privacy import keep_patterns
-
         with self._write() as store, cluster(scheduler):
             if exclude:
                 with store.writing("exclude"):
@@ -93,14 +94,12 @@ class Graph(Loads, Questions):
         n: int | None = None,
         repeats: Repeats | None = None,
         **filters: Unpack[ListFilters],
-    ) -> "PublishReport":
+    ) -> PublishReport:
         """Write each user's n best items as RECOMMENDED edges, and each item's most similar as RELATED ones.
 
         `users` and `items` name your own nodes, as in "Customer.customerID". The edges replace those of the last
         `publish`, whose arguments hold where neither is named. A list has 10 edges unless `n` says.
         """
-        from graphrec.recommend.publishing import publish, remembered
-
         given = {"users": users, "items": items, "n": n, "repeats": repeats, **filters}
         with self._write("publish") as store:
             last = store.state.published if users is None and items is None else {}
@@ -109,19 +108,15 @@ class Graph(Loads, Questions):
 
     def unpublish(self) -> None:
         """Delete the published edges. `sync` then publishes no more."""
-        from graphrec.store.published import sweep
-
         with self._write("unpublish") as store:
             sweep(store)
             store.update(published={})
 
-    def sync(self, *, allow_shrink: bool = False, scheduler: str | None = None) -> "SyncReport":
+    def sync(self, *, allow_shrink: bool = False, scheduler: str | None = None) -> SyncReport:
         """Run the remembered queries again, build as last time, and publish as last time, if there was one.
 
         A query that returns no rows, or under a tenth as many as before, is an error unless `allow_shrink`.
         """
-        from graphrec.recommend.building import last_builds
-
         if not (loads := self._reload(allow_shrink=allow_shrink)):
             raise InputError(
                 "No query is remembered, so there is nothing to sync. Load with query= (--query) first."
@@ -132,8 +127,6 @@ class Graph(Loads, Questions):
 
     def remove(self) -> None:
         """Delete every trace of graphrec from the database: published edges, nodes, edges, settings and constraints."""
-        from graphrec.store.removal import remove
-
         with self._write() as store:
             self._facts.clear()
             if kept := remove(store):
@@ -149,13 +142,11 @@ class Graph(Loads, Questions):
         *,
         report: FilePath | None = None,
         **options: Any,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Measure models on held-out "ratings", "ranking", "sessions" or "baskets": a row for each.
 
         The stored graph is not changed. `report` names an HTML file to write. docs/evaluation.md has the options.
         """
-        from graphrec.evaluation.evaluate import evaluate
-
         return self._read(lambda facts: evaluate(facts, task, models, report, options))
 
     def tune(
@@ -166,10 +157,8 @@ class Graph(Loads, Questions):
         save: bool = False,
         scheduler: str | None = None,
         **options: Any,
-    ) -> "Tuning":
+    ) -> Tuning:
         """Search for a model's best settings on validation data. With `save`, later builds use them."""
-        from graphrec.evaluation.tuning import tune
-
         with cluster(scheduler):
             tuning = self._read(lambda facts: tune(facts, task, model, options))
         if save:
@@ -179,10 +168,8 @@ class Graph(Loads, Questions):
 
     def cypher(
         self, text: str, /, parameters: Mapping[str, Any] | None = None, *, write: bool = False, **more: Any
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Run a query, or a ready one by its name. It may change the graph only with `write`."""
-        import pandas as pd
-
         columns, rows = self.cypher_rows(text, {**(parameters or {}), **more}, write=write)
         return pd.DataFrame(rows, columns=columns)
 
@@ -201,7 +188,6 @@ class Graph(Loads, Questions):
 
     def info(self) -> dict[str, Any]:
         """What the graph holds, which models are built, how stale they are, and any unfinished load."""
-        from graphrec.store.summary import summary
 
         def fresh(facts: Facts) -> dict[str, Any]:
             facts.store.refresh()
@@ -220,14 +206,11 @@ class Graph(Loads, Questions):
         page: Id | None = None,
         before: Time | None = None,
         keep_days: int | None = None,
-    ) -> "ForgetReport":
+    ) -> ForgetReport:
         """Erase a user or a visitor (by client address) and all they did, or an order, session, item or page.
 
         Or erase all events `before` a time. `keep_days` erases the older ones now and at each load; 0 ends that.
         """
-        from graphrec.ingest.forgetting import forget, forget_before, keep_for
-        from graphrec.ingest.visitors import VisitorKey
-
         ages = {
             "before": None if before is None else "given",
             "keep_days": None if keep_days is None else "given",
@@ -251,38 +234,28 @@ class Graph(Loads, Questions):
 
     def backup(self, folder: FilePath) -> None:
         """Write the whole graph, with its builds, to a new folder of Parquet files."""
-        from graphrec.store.backup import backup
-
         self._read(lambda facts: backup(facts.store, Path(folder).expanduser()))
 
     def restore(self, folder: FilePath) -> None:
         """Fill an empty graph from a backup of either database."""
-        from graphrec.store.backup import restore
-
         with self._write() as store:
             self._facts.clear()
             restore(store, Path(folder).expanduser())
 
     def to_networkx(
         self, *, user: Id | None = None, item: Id | None = None, page: Id | None = None, hops: int = 1
-    ) -> "nx.MultiDiGraph[str]":
+    ) -> nx.MultiDiGraph[str]:
         """The whole graph, or the part within `hops` edges of one user, item or page."""
-        from graphrec.store.export import to_networkx
-
         whole = user is None and item is None and page is None
         centre = None if whole else self._node(*one_of(user=user, item=item, page=page))
         return self._read(lambda facts: to_networkx(facts.store, centre, hops))
 
     def to_py2neo(self, **around: Any) -> Any:
         """What `to_networkx` answers, as a py2neo `Subgraph`."""
-        from graphrec.store.export import to_py2neo
-
         return to_py2neo(self.to_networkx(**around))
 
     def export(self, path: FilePath, **around: Any) -> None:
         """Write what `to_networkx` answers as GraphML."""
-        from graphrec.store.export import write_graphml
-
         path = Path(path).expanduser()
         if path.suffix.lower() in (".parquet", ".csv", ".jsonl"):
             raise InputError(

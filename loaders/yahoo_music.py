@@ -62,7 +62,7 @@ def read_ratings(path: Path) -> Iterator[pd.DataFrame]:
             time = int(when[0]) * 86_400 + sum(int(part) * unit for part, unit in clock) if when else None
             rows.append((user, item, float(score), time))
             left -= 1
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             expected = "item, score, day and time" if left else "user|count"
             raise graphrec.InputError(
                 f"{path}, line {number}: expected {expected}, found {line[:60]!r}"

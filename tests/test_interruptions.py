@@ -105,7 +105,7 @@ def work(name, address, folder, environment, began, room):
     try:
         with graphrec.open(address) as g:
             OPERATIONS[name](g, folder)
-    except (graphrec.GraphrecError, KeyboardInterrupt):
+    except graphrec.GraphrecError, KeyboardInterrupt:
         os._exit(3)
 
 

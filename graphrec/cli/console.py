@@ -19,6 +19,7 @@ from graphrec.cli.why import caption, show_why, why
 from graphrec.errors import GraphrecError, InputError
 from graphrec.store import ready
 from graphrec.store.connection import query_names
+lazy from graphrec.cli.prompt import Completions, editor
 
 COMMANDS = {
     ":schema": ("", "list labels, edge types and their properties"),
@@ -150,8 +151,6 @@ class Console:
             signal.signal(signal.SIGINT, usual)
 
     def converse(self) -> None:
-        from graphrec.cli.prompt import Completions, editor
-
         self.most_rows, session = _SCREEN_ROWS, editor()
         mode = "Queries may write" if self.write else "Read-only"
         print(f"{printable(self.graph._store.connection.name)}: {mode}.\n{_HELP}", file=sys.stderr)

@@ -11,6 +11,7 @@ import graphrec
 from graphrec.cli.options import DEFAULT_DB, As, Db, Format, Item, Page, Timeout, User, text
 from graphrec.cli.output import show_record
 from graphrec.errors import GraphrecError
+lazy from graphrec.cli.demo import run as run_demo
 
 Folder = Annotated[Path, Argument(show_default=False)]
 
@@ -134,6 +135,4 @@ def demo(
     ] = False,
 ) -> None:
     """Load small generated samples of films, a site and a shop, build, and recommend."""
-    from graphrec.cli.demo import run
-
-    run(db, shop)
+    run_demo(db, shop)

@@ -22,6 +22,7 @@ from graphrec.cli.options import (
     text,
 )
 from graphrec.cli.output import show_frame, show_record
+lazy from graphrec.evaluation.report import with_intervals
 
 Task = StrEnum("Task", "ratings ranking sessions baskets")
 Split = Annotated[str | None, text(help="time, last, visit, order, random or kfold.")]
@@ -70,8 +71,6 @@ def evaluate(
     with graphrec.open(db, read_only=True, timeout=timeout) as graph:
         results = graph.evaluate(task.value, names, report=report, **settings_of(settings) | options)
     if form is Format.table:
-        from graphrec.evaluation.report import with_intervals
-
         print(results.attrs["verdict"], results.attrs["about"], sep="\n", file=sys.stderr)
         results = with_intervals(results)
     show_frame(results, form)

@@ -5,13 +5,16 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from rich.box import SIMPLE_HEAD
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from graphrec.cli.options import Format
 from graphrec.data.cells import as_cell, as_line, finite
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FITTED_ROWS = 500
 """Up to this many rows are fitted to the width of a terminal. More, or a pipe, get a line each."""
@@ -29,7 +32,7 @@ def show(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) ->
         _print_table(columns, list(rows))
 
 
-def show_frame(frame: "pd.DataFrame", form: Format) -> None:
+def show_frame(frame: pd.DataFrame, form: Format) -> None:
     show(
         list(map(str, frame.columns)),
         zip(*(column.tolist() for _, column in frame.items()), strict=True),
@@ -75,11 +78,6 @@ def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
             parts = zip(line, numeric, widths, strict=True)
             print("  ".join(cell.rjust(n) if right else cell.ljust(n) for cell, right, n in parts).rstrip())
         return
-    from rich.box import SIMPLE_HEAD
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, right in zip(cells[0], numeric, strict=True):
         table.add_column(Text(name), justify="right" if right else "left", overflow="fold")

@@ -14,6 +14,7 @@ from graphrec.store import ready
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SIDES
 from graphrec.store.store import Store
+lazy from graphrec.recommend.sides import recommender
 
 _LENGTHS = (10, 100, 1000)
 """A longer list scores more candidates, which can move the first ten. So the usual length is looked at first."""
@@ -67,8 +68,6 @@ def _find(store: Store, given: str) -> tuple[str, str, str | None]:
 
 def _standing(facts: Facts, side: str, user: str, item: str) -> tuple[str, int | None, Recommendation | None]:
     # `Graph.recommend` would answer with items wherever there are any.
-    from graphrec.recommend.sides import recommender
-
     def listed(**wanted: Any) -> list[Recommendation]:
         return recommender(facts, side).recommend(Asker(user), Wanted(**wanted), {})
 

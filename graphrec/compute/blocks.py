@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Ints
@@ -116,7 +117,6 @@ def one_blas_thread() -> Any:
 @cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (scipy has a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

@@ -11,6 +11,11 @@ from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, cast
 
+lazy import numba
+lazy from numba.core import event
+lazy from numba.extending import typeof_impl
+lazy from platformdirs import user_cache_path
+
 _decorating = threading.Lock()
 
 
@@ -79,8 +84,6 @@ def typed[T: tuple[Any, ...]](arrays: T) -> T:
 @cache
 def _cache_folder() -> str:
     """Named after all the source that kernels can inline, since numba looks at each one's own file alone."""
-    from platformdirs import user_cache_path
-
     package = Path(__file__).parent.parent
     sources = sorted(
         path for part in ("compute", "data", "models", "routes") for path in (package / part).rglob("*.py")
@@ -101,10 +104,6 @@ def _cache_folder() -> str:
 
 @cache
 def _numba() -> Any:
-    import numba
-    from numba.core import event
-    from numba.extending import typeof_impl
-
     announce = cache(logging.getLogger("graphrec").warning)
 
     class Notice(event.Listener):  # type: ignore[misc]

@@ -67,7 +67,7 @@ def _lowered(emit: Callable[..., Any], operands: str) -> Any:
                 return context.cast(code, value, kind, types.int64)
             return value if kind == _TYPE else _repeated(code, context.cast(code, value, kind, types.float32))
 
-        return emit(code, *map(given, operands, signature.args, values))
+        return emit(code, *map(given, operands, signature.args, values, strict=True))
 
     return generate
 

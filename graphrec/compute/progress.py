@@ -4,6 +4,9 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 _PATIENCE_SECONDS = 0.5
 
 
@@ -14,8 +17,5 @@ def track[T](steps: Iterable[T], label: str, total: int | None = None) -> Iterat
     for done, step in enumerate(remaining, 1):
         yield step
         if label and time.monotonic() > deadline and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress
-
             with Progress(console=Console(stderr=True), transient=True) as bar:
                 yield from bar.track(remaining, total=total, completed=done, description=label)

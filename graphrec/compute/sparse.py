@@ -24,14 +24,14 @@ class Rows(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "Rows":
+    def of(cls, matrix: Matrix) -> Rows:
         """Lanes may be loaded from any entry."""
         columns, values = padded(matrix.nnz + LANES).view(np.uint32), padded(matrix.nnz + LANES)
         columns[: matrix.nnz], values[: matrix.nnz] = matrix.indices, matrix.data
         return cls(matrix.indptr.astype(np.uint64), columns, values)
 
     @classmethod
-    def interleaved(cls, parts: Sequence[Matrix]) -> "Rows":
+    def interleaved(cls, parts: Sequence[Matrix]) -> Rows:
         """Row `r * len(parts) + k` is row r of part k, so that all of an item's rows lie together."""
         stacked = vstack(parts, format="csr") if parts else csr_array((0, 0))
         return cls.of(stacked[np.arange(stacked.shape[0]).reshape(len(parts) or 1, -1).T.ravel()])

@@ -24,7 +24,7 @@ class Tally(NamedTuple):
     """A zero for each column, except between `spread` and `collect` or `clear`."""
 
     @classmethod
-    def empty(cls, room: int, width: int) -> "Tally":
+    def empty(cls, room: int, width: int) -> Tally:
         return cls(padded(room + 2 * LANES).view(np.uint32), padded(room + 2 * LANES), padded(width + 1))
 
 

@@ -83,18 +83,18 @@ class Edges:
     properties: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sources: Ints, targets: Ints, **properties: Floats) -> "Edges":
+    def of(cls, sources: Ints, targets: Ints, **properties: Floats) -> Edges:
         """Edges from columns in any order and of any width."""
         order = np.argsort(pair_keys(sources, targets), kind="stable")
         columns = {name: np.asarray(column, np.float32)[order] for name, column in properties.items()}
         return cls(sources[order].astype(np.int32), targets[order].astype(np.int32), columns)
 
     @classmethod
-    def none(cls, *properties: str) -> "Edges":
+    def none(cls, *properties: str) -> Edges:
         return cls.of(np.zeros(0, np.int32), np.zeros(0, np.int32), **dict.fromkeys(properties, np.zeros(0)))
 
     @classmethod
-    def merged(cls, **parts: "Edges") -> "Edges":
+    def merged(cls, **parts: Edges) -> Edges:
         """Every pair once, with each part's `weight` under that part's name, and 0 where it lacks the pair."""
         own = {name: pair_keys(each.sources, each.targets) for name, each in parts.items()}
         keys = distinct(np.concatenate(list(own.values())))
@@ -104,7 +104,7 @@ class Edges:
         return cls(*pairs_of(keys), columns)
 
     @classmethod
-    def joined(cls, parts: "list[Edges]") -> "Edges":
+    def joined(cls, parts: list[Edges]) -> Edges:
         """All the edges of several sets, with the properties of the last."""
         names = parts[-1].properties
         parts = [part for part in parts if len(part.sources)] or parts[-1:]
@@ -114,9 +114,9 @@ class Edges:
             **{name: np.concatenate([part.properties[name] for part in parts]) for name in names},
         )
 
-    def where(self, keep: Mask | slice) -> "Edges":
+    def where(self, keep: Mask | slice) -> Edges:
         columns = {name: column[keep] for name, column in self.properties.items()}
         return Edges(self.sources[keep], self.targets[keep], columns)
 
-    def leaving(self, source: int) -> "Edges":
+    def leaving(self, source: int) -> Edges:
         return self.where(slice(*np.searchsorted(self.sources, np.array([source, source + 1], np.int32))))

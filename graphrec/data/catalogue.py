@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+lazy from difflib import get_close_matches
 
 import numpy as np
 
@@ -180,8 +181,6 @@ class Catalogue(Ids, ABC):
         return self.mask(entries[chosen[features]])
 
     def _categories_called(self, name: str) -> list[int]:
-        from difflib import get_close_matches
-
         known = self.features.categories
         if name in known.place:
             return [known.place[name]]

@@ -19,7 +19,7 @@ class Dataset:
     """Everyone's rows as they now stand. A model that answers from its weights alone never calls it."""
 
     @classmethod
-    def of(cls, catalogue: Catalogue, rows: Interactions, target: Target | None = None) -> "Dataset":
+    def of(cls, catalogue: Catalogue, rows: Interactions, target: Target | None = None) -> Dataset:
         return cls(catalogue, target or Target.of(rows), lambda: rows)
 
     @property

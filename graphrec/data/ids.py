@@ -5,17 +5,15 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import UUID
 
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec import limits
 from graphrec.data.arrays import Ints, Mask
 from graphrec.errors import InputError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]+)")
@@ -42,7 +40,7 @@ class Ids:
         mask[places] = True
         return mask
 
-    def of_column(self, column: "pa.ChunkedArray") -> Ints:
+    def of_column(self, column: pa.ChunkedArray) -> Ints:
         """The same for a long column, looking each distinct id up once."""
         if column.null_count == len(column):
             return np.full(len(column), -1, np.int32)

@@ -48,7 +48,7 @@ class Interactions:
     @classmethod
     def plain(
         cls, starts: Ints, items: Ints, ratings: Floats | None = None, times: Floats | None = None
-    ) -> "Interactions":
+    ) -> Interactions:
         """Rows that each come after the one before, with no sessions."""
         count = len(items)
         ratings = np.full(count, np.nan, np.float32) if ratings is None else ratings
@@ -106,28 +106,28 @@ class Interactions:
     def name(self, event: int) -> str:
         return self.names.get(event) or Event(event).word
 
-    def rows(self, rows: Ints | Mask | slice, starts: Ints) -> "Interactions":
+    def rows(self, rows: Ints | Mask | slice, starts: Ints) -> Interactions:
         """These rows, in this order, as the people that `starts` marks out."""
         return Interactions(starts, *[column[rows] for column in self._columns], names=self.names)  # type: ignore[arg-type, misc]
 
-    def where(self, keep: Mask) -> "Interactions":
+    def where(self, keep: Mask) -> Interactions:
         """The same people, with only these rows."""
         return self if keep.all() else self.rows(keep, offsets(self.people[keep], len(self)))
 
-    def of(self, people: Ints) -> "Interactions":
+    def of(self, people: Ints) -> Interactions:
         """Only these people, in this order. Person -1 has no rows."""
         if len(people) and people[0] >= 0 and (np.diff(people) == 1).all():
             return self.between(int(people[0]), int(people[-1]) + 1)
         return self.rows(*spans(self.starts, people))
 
-    def between(self, start: int, stop: int) -> "Interactions":
+    def between(self, start: int, stop: int) -> Interactions:
         """Only this run of people, without copying their rows."""
         rows = slice(self.starts.item(start), self.starts.item(stop))
         return self.rows(rows, self.starts[start : stop + 1] - rows.start)
 
     def continued(
         self, given: list[tuple[int, float]], viewed: list[int], basket: list[int], time: float
-    ) -> "Interactions":
+    ) -> Interactions:
         """One person's rows, then these items with their ratings or NaN, a new session's views, and a new order."""
         step, session = (
             (int(self.steps.max()) + 1, int(self.sessions.max(initial=0))) if len(self.items) else (1, 0)
@@ -160,20 +160,20 @@ class Interactions:
         )
         return self.followed_by(later) if len(self.items) else later
 
-    def followed_by(self, later: "Interactions") -> "Interactions":
+    def followed_by(self, later: Interactions) -> Interactions:
         """One person's rows, and then more, whose steps and sessions are numbered after theirs."""
         columns = map(np.concatenate, zip(self._columns, later._columns, strict=True))
         starts = np.array([0, len(self.items) + len(later.items)])
         return Interactions(starts, *columns, names={**self.names, **later.names})  # type: ignore[misc, arg-type]
 
     @classmethod
-    def joined(cls, people: "list[Interactions]") -> "Interactions":
+    def joined(cls, people: list[Interactions]) -> Interactions:
         """Each of these is one person."""
         columns = map(np.concatenate, zip(*(each._columns for each in people), strict=True))
         starts = np.cumsum([0, *(len(each.items) for each in people)])
         return cls(starts, *columns, names={k: v for each in people for k, v in each.names.items()})  # type: ignore[misc, arg-type]
 
-    def as_orders(self, time: float) -> "Interactions":
+    def as_orders(self, time: float) -> Interactions:
         """Each person's rows as the lines of one order."""
         same = np.ones(len(self.items), np.int32)
         return replace(
@@ -185,7 +185,7 @@ class Interactions:
             in_order=same > 0,
         )
 
-    def latest(self, count: int) -> "Interactions":
+    def latest(self, count: int) -> Interactions:
         """Each person's last `count` rows."""
         return self.where(self.starts[1:][self.people] - np.arange(len(self.items)) <= count)
 
@@ -195,11 +195,11 @@ class Interactions:
         rows = rows[np.argsort(self.sessions[rows], kind="stable")]
         return rows, np.append(np.flatnonzero(np.diff(self.sessions[rows], prepend=-1)), len(rows))
 
-    def by_session(self) -> "Interactions":
+    def by_session(self) -> Interactions:
         """Each session as a person of its own."""
         return self.rows(*self.session_rows())
 
-    def shuffled(self, random: np.random.Generator, last: Mask | None = None) -> "Interactions":
+    def shuffled(self, random: np.random.Generator, last: Mask | None = None) -> Interactions:
         """With the rows of each step in a random order, so that a place among them says nothing.
 
         Within a step, the rows in `last` come after the others.
@@ -210,7 +210,7 @@ class Interactions:
         draws = random.random(len(opens)) / 4 + (0 if last is None else last / 2)
         return self.rows(np.argsort(np.cumsum(opens) + draws), self.starts)
 
-    def in_order_of_item(self) -> "Interactions":
+    def in_order_of_item(self) -> Interactions:
         """The inverse of `shuffled`: the order in which the store gives the rows of a step."""
         order = np.lexsort((pair_keys(self.events, self.items), np.cumsum(self.opens_step())))
         return self.rows(order, self.starts)
@@ -219,7 +219,7 @@ class Interactions:
         """The first row of each step."""
         return np.asarray((np.diff(self.steps, prepend=-1) != 0) | (np.diff(self.people, prepend=-1) != 0))
 
-    def without_times(self) -> "Interactions":
+    def without_times(self) -> Interactions:
         """The same rows with no times, and with no order but that among the views of a session."""
         steps = np.where((self.sessions >= 0) & ~self.in_order, self.steps + 1, 0)
         order = np.lexsort((steps, self.people)) if steps.any() and not steps.all() else slice(None)

@@ -28,7 +28,7 @@ class Query:
     def __len__(self) -> int:
         return len(self.times)
 
-    def between(self, start: int, stop: int) -> "Query":
+    def between(self, start: int, stop: int) -> Query:
         if stop - start == len(self.times):
             return self
         rows = slice(self.history.starts[start], self.history.starts[stop])
@@ -50,11 +50,11 @@ class Ranking(NamedTuple):
     scores: Floats
 
     @classmethod
-    def empty(cls, count: int, n: int) -> "Ranking":
+    def empty(cls, count: int, n: int) -> Ranking:
         return cls(np.full((count, n), -1, np.int32), np.full((count, n), -np.inf, np.float32))
 
     @classmethod
-    def stacked(cls, parts: "list[Ranking]") -> "Ranking":
+    def stacked(cls, parts: list[Ranking]) -> Ranking:
         return parts[0] if len(parts) == 1 else cls(*map(np.vstack, zip(*parts, strict=True)))
 
 

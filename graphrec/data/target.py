@@ -45,7 +45,7 @@ class Target:
     """The names of the events that are not an `Event`."""
 
     @classmethod
-    def of(cls, rows: Interactions, named: Iterable[str] = ()) -> "Target":
+    def of(cls, rows: Interactions, named: Iterable[str] = ()) -> Target:
         """The named events that occur; or else purchases and ratings, where there are purchases; or else all."""
         counts = dict(
             zip(*(each.tolist() for each in np.unique(rows.events, return_counts=True)), strict=True)

@@ -60,7 +60,7 @@ class UrlRules:
         """What the ids of each known host's pages start with."""
         return {host: "//" + host for host in self.other_hosts} | ({self.host: ""} if self.host else {})
 
-    def learn(self, hosts: Iterable[str]) -> "UrlRules":
+    def learn(self, hosts: Iterable[str]) -> UrlRules:
         """The rules with these hosts known. A site's first host is its main one only if it comes alone."""
         new = set(map(host_name, hosts)) - {"", *self.prefixes}
         if len(new) == 1 and not self.prefixes:

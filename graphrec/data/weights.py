@@ -40,7 +40,7 @@ class Weights:
     vectors: dict[str, Few] = field(default_factory=dict)
     """Properties like those of `nodes`. They are read back here if the model names them among its `few`."""
 
-    def __or__(self, other: "Weights") -> "Weights":
+    def __or__(self, other: Weights) -> Weights:
         return Weights(
             self.numbers | other.numbers,
             self.nodes | other.nodes,

@@ -44,7 +44,7 @@ class Experiment:
     """The options that are left for the models."""
 
     @classmethod
-    def of(cls, facts: Facts, name: str, options: Mapping[str, Any]) -> "Experiment":
+    def of(cls, facts: Facts, name: str, options: Mapping[str, Any]) -> Experiment:
         if name not in _TASKS:
             raise InputError(f"The task is ratings, ranking, sessions or baskets, not {name!r}.")
         own = {key: options[key] for key in _OPTIONS if options.get(key) is not None}

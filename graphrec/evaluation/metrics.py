@@ -19,13 +19,13 @@ class Mean:
     root: bool = False
 
     @classmethod
-    def of(cls, values: Floats | Mask, groups: Ints, group_count: int, root: bool = False) -> "Mean":
+    def of(cls, values: Floats | Mask, groups: Ints, group_count: int, root: bool = False) -> Mean:
         """NaN marks an answer that the measure does not apply to."""
         applies = ~np.isnan(values)
         totals = np.bincount(groups, np.where(applies, values, 0), group_count)
         return cls(totals, np.bincount(groups, applies, group_count), root)
 
-    def __add__(self, other: "Mean") -> "Mean":
+    def __add__(self, other: Mean) -> Mean:
         return Mean(self.totals + other.totals, self.counts + other.counts, self.root)
 
     @property
@@ -39,7 +39,7 @@ class Mean:
         """Half the width of the 95% interval, with users or sessions as the independent draws."""
         return self._margin(self._influences)
 
-    def margin_over(self, other: "Mean") -> float:
+    def margin_over(self, other: Mean) -> float:
         """The same for the difference from another model's mean, for the same people."""
         return self._margin(self._influences - other._influences)
 
@@ -74,7 +74,7 @@ class Truth:
     sizes: Ints
 
     @classmethod
-    def of(cls, starts: Ints, entries: Ints, without: "Truth | None" = None) -> "Truth":
+    def of(cls, starts: Ints, entries: Ints, without: Truth | None = None) -> Truth:
         keys = np.unique(owners(starts).astype(np.int64) << 32 | entries)
         keys = keys if without is None else np.setdiff1d(keys, without.keys, assume_unique=True)
         return cls(keys, np.bincount(keys >> 32, minlength=len(starts) - 1))

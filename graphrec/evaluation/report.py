@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from graphrec.errors import GraphrecError, InputError
 from graphrec.evaluation.metrics import Mean
@@ -89,7 +90,7 @@ def with_intervals(results: pd.DataFrame) -> pd.DataFrame:
     """Each measure as `value ± margin`."""
     table = results.drop(columns=[f"{name}_ci" for name in _measures(results)])
     for name in _measures(results):
-        table[name] = list(map("{:.4f} ± {:.4f}".format, results[name], results[f"{name}_ci"]))
+        table[name] = list(map("{:.4f} ± {:.4f}".format, results[name], results[f"{name}_ci"], strict=True))
     return table
 
 
@@ -123,8 +124,6 @@ def write_report(results: pd.DataFrame, task: str, swept: Sequence[str], path: P
 
 def _plot(results: pd.DataFrame, measure: str, swept: Sequence[str]) -> str:
     """A point for each model; or, where a setting takes several values, a line along it."""
-    from matplotlib.figure import Figure
-
     axes = Figure(figsize=(4.4, 3), layout="constrained").subplots()
     for k, (model, rows) in enumerate(results.groupby("model", sort=False)):
         if not swept:

@@ -24,7 +24,7 @@ class Units:
     orders: Ints | None = None
     """The order that each row is a line of, or -1."""
 
-    def where(self, keep: Mask) -> "Units":
+    def where(self, keep: Mask) -> Units:
         columns = self.times, self.people, self.answers, self.orders
         return Units(self.name, *(None if column is None else column[keep] for column in columns))  # type: ignore[arg-type]
 

@@ -48,7 +48,7 @@ def load_entries(
         edges.append(Difference(IN_CATEGORY[label], wanted, stored_edges(store, IN_CATEGORY[label], sources)))
     if (attributes := entries.attributes) is not None:
         attributes = attributes.assign(
-            target=list(map(attribute_id, attributes["kind"], attributes["value"]))
+            target=list(map(attribute_id, attributes["kind"], attributes["value"], strict=True))
         )
         held = stored_edges(store, HAS_ATTRIBUTE, ids)
         supplied = held["target"].str.startswith(tuple(attribute_id(kind, "") for kind in entries.kinds))

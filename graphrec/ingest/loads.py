@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphrec.errors import InputError
 from graphrec.ingest.report import LoadReport
@@ -21,10 +21,19 @@ from graphrec.recommend.question import several
 from graphrec.store.handle import Handle
 from graphrec.store.privacy import amended
 from graphrec.store.store import Store
-
-if TYPE_CHECKING:
-    from graphrec.ingest.tables import TableLoad
-    from graphrec.readers.tables import Source
+lazy from graphrec.ingest import queries
+lazy from graphrec.ingest.listings import mark_withdrawn
+lazy from graphrec.ingest.logs import LogSettings, load_logs
+lazy from graphrec.ingest.origins import Origin
+lazy from graphrec.ingest.pages import url_rules
+lazy from graphrec.ingest.queries import drop, reload
+lazy from graphrec.ingest.sites import load_site
+lazy from graphrec.ingest.tables import TableLoad
+lazy from graphrec.readers.entries import read_parents
+lazy from graphrec.readers.logs import read_logs
+lazy from graphrec.readers.site import read_site
+lazy from graphrec.readers.tables import Source
+lazy from graphrec.recommend.rules import Filters
 
 type FilePath = str | os.PathLike[str]
 
@@ -39,7 +48,7 @@ class Loads(Handle):
 
     def load_ratings(
         self,
-        source: "Source | None" = None,
+        source: Source | None = None,
         *,
         query: str | None = None,
         name: str | None = None,
@@ -48,13 +57,11 @@ class Loads(Handle):
         **options: Any,
     ) -> LoadReport:
         """Load user, item[, rating][, time]. A user's later rating of an item replaces the earlier one."""
-        from graphrec.ingest.tables import TableLoad
-
         return self._load(TableLoad("ratings", options, {}), source, query, name, allow_shrink, dry_run)
 
     def load_items(
         self,
-        source: "Source | None" = None,
+        source: Source | None = None,
         *,
         query: str | None = None,
         name: str | None = None,
@@ -63,7 +70,7 @@ class Loads(Handle):
         attributes: str | Sequence[str] = (),
         separator: str | None = "|",
         path_separator: str | None = "/",
-        hierarchy: "Source | None" = None,
+        hierarchy: Source | None = None,
         dry_run: bool = False,
         **options: Any,
     ) -> LoadReport:
@@ -72,10 +79,6 @@ class Loads(Handle):
         "a|b" or a list is several values, and "Rock/Punk" is a category inside another. `hierarchy` is a table
         of category and parent, for categories that are given by name alone.
         """
-        from graphrec.ingest.tables import TableLoad
-        from graphrec.readers.entries import read_parents
-        from graphrec.recommend.rules import Filters
-
         arguments = {
             "categories": categories,
             "attributes": several(attributes or (), "attributes"),
@@ -112,10 +115,6 @@ class Loads(Handle):
         A session ends after `session_gap` idle seconds, or where a page is less similar to the one before
         than `split_below`.
         """
-        from graphrec.ingest.logs import LogSettings, load_logs
-        from graphrec.ingest.pages import url_rules
-        from graphrec.readers.logs import read_logs
-
         files = several(paths, "paths")
         with self._loading(_task("logs", *files), dry_run) as store:
             rules = url_rules(store, host, tuple(several(keep_query, "keep_query")))
@@ -140,10 +139,6 @@ class Loads(Handle):
         `host` names the site, and may go on with a path, as in "example.com/docs". Losing most of the site's pages
         takes `allow_shrink`.
         """
-        from graphrec.ingest.pages import url_rules
-        from graphrec.ingest.sites import load_site
-        from graphrec.readers.site import read_site
-
         sources = several(folder, "folder")
         with self._loading(_task("site", *sources), dry_run) as store:
             rules = url_rules(store, host)
@@ -151,7 +146,7 @@ class Loads(Handle):
 
     def load_pages(
         self,
-        source: "Source | None" = None,
+        source: Source | None = None,
         *,
         query: str | None = None,
         name: str | None = None,
@@ -162,14 +157,12 @@ class Loads(Handle):
         **options: Any,
     ) -> LoadReport:
         """Load url[, title][, text][, links][, categories][, size]."""
-        from graphrec.ingest.tables import TableLoad
-
         load = TableLoad("pages", options, {"separator": separator, "path_separator": path_separator})
         return self._load(load, source, query, name, allow_shrink, dry_run)
 
     def load_events(
         self,
-        source: "Source | None" = None,
+        source: Source | None = None,
         *,
         query: str | None = None,
         name: str | None = None,
@@ -183,23 +176,17 @@ class Loads(Handle):
         A stored order, or a session with times, gains its new events. A session with no times that is stored with
         other views is an error, unless `existing` is "append". With "replace", the new rows take the place of the old.
         """
-        from graphrec.ingest.tables import TableLoad
-
         return self._load(
             TableLoad("events", options, {}, existing), source, query, name, allow_shrink, dry_run
         )
 
     def drop_query(self, name: str, *, dry_run: bool = False) -> LoadReport:
         """Stop remembering a query, and remove the rows that came from it alone."""
-        from graphrec.ingest.queries import drop
-
         with self._write(f"drop of the query {name!r}", dry_run) as store:
             return drop(store, name, dry_run)
 
     def _reload(self, *, allow_shrink: bool = False, dry_run: bool = False) -> dict[str, LoadReport]:
         """Run every remembered query again, and answer with their reports by name. All are read before any write."""
-        from graphrec.ingest.queries import reload
-
         with self._write() as store:
             if not store.state.queries:
                 return {}
@@ -216,17 +203,13 @@ class Loads(Handle):
 
     def _load(
         self,
-        load: "TableLoad",
-        source: "Source | None",
+        load: TableLoad,
+        source: Source | None,
         query: str | None,
         name: str | None,
         allow_shrink: bool,
         dry_run: bool,
     ) -> LoadReport:
-        from graphrec.ingest import queries
-        from graphrec.ingest.listings import mark_withdrawn
-        from graphrec.ingest.origins import Origin
-
         if (source is None) == (query is None):
             raise InputError("Give either a table to load, or a query (--query).")
         if source is not None:

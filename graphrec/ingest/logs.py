@@ -31,6 +31,7 @@ from graphrec.store.privacy import keep_patterns
 from graphrec.store.schema import STARTED
 from graphrec.store.standing import audiences, standings, tallied, too_narrow
 from graphrec.store.store import Store
+lazy from graphrec.models.two_layer.page_layer import PageLayer
 
 _BURST_VIEWS, _BURST_SECONDS = 300, 300
 """Nobody reads a page a second for five minutes."""
@@ -133,8 +134,6 @@ def session_starts(visitors: np.ndarray, times: np.ndarray, gap: float) -> Mask:
 
 def _changes_of_subject(store: Store, viewed: pd.Series, threshold: float) -> Mask:
     """The views whose page is less like the one before than the threshold."""
-    from graphrec.models.two_layer.page_layer import PageLayer
-
     pages = StoredCatalogue(store, "Page")
     places = pages.of(viewed)
     return np.asarray(PageLayer(pages, pages.links).similarity(np.roll(places, 1), places) < threshold)

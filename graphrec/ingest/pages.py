@@ -69,7 +69,7 @@ def load_pages(store: Store, entries: Entries, rules: UrlRules, origin: Origin, 
                 return id_of.get(target) or page_id(target, rules)
             return absolute[target] if target in absolute else link_id(target, base, rules)
 
-        targets = list(map(resolved, links["id"].tolist(), links["target"].tolist()))
+        targets = list(map(resolved, links["id"].tolist(), links["target"].tolist(), strict=True))
         links = pd.DataFrame({"id": links["id"].map(id_of), "target": pd.array(targets, TEXT)}).dropna()
         links = links[(links["id"] != links["target"]) & (links["target"].str.len() <= ID_BYTES)]
     if not dry_run:

@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphrec.store.standing import told
-
-if TYPE_CHECKING:
-    from graphrec.readers.clean import Tally
+lazy from graphrec.readers.clean import Tally
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,11 @@ class LoadReport:
     def of(
         cls,
         what: str,
-        tally: "Tally",
+        tally: Tally,
         counts: tuple[int, int, int],
         dry_run: bool,
         skipped: Mapping[str, int],
-    ) -> "LoadReport":
+    ) -> LoadReport:
         """`counts` are the added, updated and unchanged rows, and `skipped` those that the load itself left out."""
         reasons = dict(Counter(tally.skipped) + Counter(skipped))
         told = cls(what, tally.read, *counts, reasons, tally.examples, dry_run)

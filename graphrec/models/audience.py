@@ -138,7 +138,7 @@ class Audiences:
             shares.append(1 / chance[some])
         return _regression(np.vstack(tables), np.concatenate(outcomes), np.concatenate(shares), usual)
 
-    def of(self, item: int, alike: tuple[Ints, Floats]) -> "Audience":
+    def of(self, item: int, alike: tuple[Ints, Floats]) -> Audience:
         """`alike` are the items that could stand in for it, with their weights."""
         (others, weights), past = alike, self._past
         seeds = np.eye(1, self._count, item)[0]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
+lazy from scipy.linalg import inv
 
 from graphrec.compute import sparse
 from graphrec.compute.products import strongest_products
@@ -142,8 +143,6 @@ class Ease(SparseRanker):
     Settings = EaseSettings
 
     def __init__(self, weights: Weights, data: Dataset, settings: EaseSettings) -> None:
-        from scipy.linalg import inv
-
         self._target, taken = (
             data.target,
             counts(data.target.liked(data.interactions), len(data.catalogue)).sign(),

@@ -52,7 +52,7 @@ class Cells:
     """Whether a query returned them, so that a header may be an expression such as `c.customerID`."""
 
 
-def to_column(values: "pd.Series | list[object]") -> Column:
+def to_column(values: pd.Series | list[object]) -> Column:
     """Values as Arrow holds them. Mixed types become text, since Arrow would coerce one into another."""
     series = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
     try:
@@ -60,7 +60,7 @@ def to_column(values: "pd.Series | list[object]") -> Column:
             return plain(pa.table([pa.array(series, from_pandas=True)], ["values"])[0])
         if all(isinstance(value, list) for value in series.dropna()):
             return plain(pa.chunked_array([pa.array(series, from_pandas=True)]))
-    except (pa.ArrowException, OverflowError, UnicodeError):
+    except pa.ArrowException, OverflowError, UnicodeError:
         pass
     texts = [None if gap else _spelled(value) for value, gap in zip(series, series.isna(), strict=True)]
     return pa.chunked_array([pa.array(texts, pa.large_string())])

@@ -118,7 +118,7 @@ def _each(rows: pd.DataFrame, columns: list[str], convert: Callable[..., str | N
         codes = pd.factorize(codes * len(rows[name].cat.categories) + rows[name].cat.codes.to_numpy())[0]
     examples = rows[columns].iloc[np.unique(codes, return_index=True)[1]]
     places, values = pd.factorize(
-        np.array(list(map(convert, *(examples[name].tolist() for name in columns))), object)
+        np.array(list(map(convert, *(examples[name].tolist() for name in columns), strict=True)), object)
     )
     return pd.Series(pd.Categorical.from_codes(places[codes], pd.Index(values, dtype=TEXT)), rows.index)
 

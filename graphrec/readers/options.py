@@ -47,7 +47,7 @@ class TableOptions:
 def check_encoding(encoding: str) -> None:
     try:
         "".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"{option('encoding')} names no known encoding: {encoding!r}") from None
 
 

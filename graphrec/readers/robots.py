@@ -29,5 +29,5 @@ def are_robots(agents: Sequence[str], more: Sequence[str]) -> Mask:
     browsers = matches(column, _BROWSER)
     patterns = [each["pattern"] for each in CRAWLER_USER_AGENTS_DATA]
     patterns += [f"(?i:{re.sub(r'([!-/:-@[-`{-~])', r'\\\1', each)})" for each in more]
-    listed = [matches(column, "|".join(some)) for some in batched(patterns, _PATTERNS_AT_ONCE)]
+    listed = [matches(column, "|".join(some)) for some in batched(patterns, _PATTERNS_AT_ONCE, strict=False)]
     return np.asarray(np.any(listed, axis=0) | (~browsers & browsers.any()))

@@ -38,7 +38,7 @@ class Batch:
     """The name of the column of results."""
 
     @classmethod
-    def for_users(cls, side: Recommender, users: Any, time: float, wanted: Wanted) -> "Batch":
+    def for_users(cls, side: Recommender, users: Any, time: float, wanted: Wanted) -> Batch:
         """`users` are ids, or a table of user and time. The answer has a column `time` if that table gave any."""
         if isinstance(users, os.PathLike) or hasattr(users, "columns"):
             table = read_askers(users).drop_duplicates()
@@ -55,14 +55,14 @@ class Batch:
         return cls(side, side.selection(side.ranker, wanted), query, pa.table(askers), "item")
 
     @classmethod
-    def for_items(cls, side: Recommender, items: Any, together: bool, wanted: Wanted) -> "Batch":
+    def for_items(cls, side: Recommender, items: Any, together: bool, wanted: Wanted) -> Batch:
         ids = side.catalogue.ids if items is None else _distinct(items, side.filters.identify)
         side.filters.listed([id for id in ids if "," in id and items is not None], "items")
         selection = side.selection(side.ranker if together else Alike(side.ranker), wanted)
         query = side.each_alone(side.catalogue.of(ids), as_baskets=together)
         return cls(side, selection, query, pa.table({"item": pa.array(ids, pa.string())}), "neighbour")
 
-    def within(self, allowed: Mask) -> "Batch":
+    def within(self, allowed: Mask) -> Batch:
         scope = self.selection.scope._replace(allowed=self.selection.scope.allowed & allowed)
         return replace(self, selection=self.selection._replace(scope=scope))
 

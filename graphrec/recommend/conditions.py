@@ -37,7 +37,7 @@ class Condition:
     value: str
 
     @classmethod
-    def parse(cls, typed: Any) -> "Condition":
+    def parse(cls, typed: Any) -> Condition:
         if not isinstance(typed, str):
             raise InputError(f"A condition is text, such as 'price<20', not {type(typed).__name__}.")
         if len(typed) > limits.ID_BYTES:

@@ -11,6 +11,7 @@ from graphrec.data.ids import Ids, as_id
 from graphrec.errors import InputError
 from graphrec.limits import CONDITIONS, LIST_LENGTH, SESSION_VIEWS
 from graphrec.recommend.conditions import Condition
+lazy from graphrec.readers.pairs import read_time
 
 type Id = str | int | float
 type SomeIds = Id | Iterable[Id]
@@ -42,7 +43,7 @@ class Wanted(NamedTuple):
     per_category: int | None = None
 
     @classmethod
-    def of(cls, n: Any, repeats: Any = False, diversity: Any = 0, **filters: Any) -> "Wanted":
+    def of(cls, n: Any, repeats: Any = False, diversity: Any = 0, **filters: Any) -> Wanted:
         if not isinstance(n, _WHOLE) or not 0 <= int(n) <= LIST_LENGTH:
             raise InputError(f"n must be a whole number from 0 to {LIST_LENGTH:,}, not {n!r}.")
         if not isinstance(diversity, _NUMBER) or not 0 <= float(diversity) <= 1:
@@ -89,7 +90,7 @@ class Asker(NamedTuple):
     @classmethod
     def of(
         cls, user: Any = None, history: Any = None, session: Any = None, basket: Any = None, time: Any = None
-    ) -> "Asker":
+    ) -> Asker:
         return cls(
             None if user is None else as_id(user),
             None if history is None else _rated_items(history),
@@ -104,8 +105,6 @@ def moment(time: Any) -> float:
     # Seconds from 1973 to 2033 can be nothing else. The readers, which know the other forms, are slow to import.
     if time is None or (isinstance(time, Real) and 1e8 <= cast(float, time) < 2e9):
         return nan if time is None else float(time)
-    from graphrec.readers.pairs import read_time
-
     return read_time(time)
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 
 class Reason(str):
@@ -85,9 +84,7 @@ class Recommendations(list[Recommendation]):
             for rank, each in enumerate(self, 1)
         ]
 
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def to_pandas(self) -> pd.DataFrame:
         return pd.DataFrame(self.rows(), columns=self.COLUMNS)
 
     def _repr_html_(self) -> str:

@@ -64,7 +64,7 @@ class Filters:
         self.ruled = ruled._replace(editions=self._editions(()))
 
     @classmethod
-    def of(cls, facts: Facts, side: str) -> "Filters":
+    def of(cls, facts: Facts, side: str) -> Filters:
         return facts.kept("filters", side, _COUNTERS[side], lambda: cls(facts, side))
 
     def identify(self, given: Any) -> str:

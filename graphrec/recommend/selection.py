@@ -26,7 +26,7 @@ class Lists(NamedTuple):
     scores: Floats
     sources: Ints
 
-    def at(self, index: Any) -> "Lists":
+    def at(self, index: Any) -> Lists:
         return Lists(self.picks[index], self.scores[index], self.sources[index])
 
 

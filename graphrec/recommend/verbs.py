@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
+
+lazy import pandas as pd
 
 from graphrec.compute.blocks import cluster
 from graphrec.errors import InputError
@@ -14,13 +16,16 @@ from graphrec.recommend.question import Asker, Id, ListFilters, Repeats, SomeIds
 from graphrec.recommend.results import Prediction, Recommendations
 from graphrec.store.facts import Facts
 from graphrec.store.handle import Handle
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from graphrec.readers.tables import Source
-    from graphrec.recommend.batches import Batch
-    from graphrec.recommend.recommender import Recommender
+lazy from graphrec.ingest.loads import named
+lazy from graphrec.readers.pairs import read_pairs
+lazy from graphrec.readers.tables import Source
+lazy from graphrec.recommend.audience import audience
+lazy from graphrec.recommend.batches import Batch, predict_many
+lazy from graphrec.recommend.exports import write_lists
+lazy from graphrec.recommend.recommender import Recommender
+lazy from graphrec.recommend.rules import change_rules
+lazy from graphrec.recommend.sides import recommender, side_for
+lazy from graphrec.recommend.static import write_pages
 
 type Time = float | str | datetime
 
@@ -89,8 +94,6 @@ class Questions(Handle):
         Those who already took it count where people take things again, unless `repeats` says. `allow` and
         `deny` name users.
         """
-        from graphrec.recommend.audience import audience
-
         wanted = Wanted.of(n, repeats, allow=allow, deny=deny)
         return self._read(
             lambda facts: audience(side(facts, "Item"), item, wanted, usual_repeats=repeats is None)
@@ -98,7 +101,7 @@ class Questions(Handle):
 
     def recommend_many(
         self,
-        users: "SomeIds | pd.DataFrame | None" = None,
+        users: SomeIds | pd.DataFrame | None = None,
         n: int = 10,
         *,
         time: Time | None = None,
@@ -107,7 +110,7 @@ class Questions(Handle):
         reasons: bool = False,
         scheduler: str | None = None,
         **filters: Unpack[ListFilters],
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """user, item, rank, score and source for some ids, for a table of user and time, or for every user.
 
         `reasons` adds title, reasons, build and built.
@@ -125,7 +128,7 @@ class Questions(Handle):
         pages: bool = False,
         reasons: bool = False,
         **filters: Unpack[ListFilters],
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """item, neighbour, rank, score and source for some items or for all, or for `pages`.
 
         The neighbours are the similar ones, or those that are bought `together` with it. `reasons` adds title,
@@ -147,8 +150,6 @@ class Questions(Handle):
 
         The file changes only if all goes well. The options are those of `recommend_many` or of `similar_many`.
         """
-        from graphrec.recommend.exports import write_lists
-
         batch = planned(of, options)
         with cluster(scheduler):
             self._read(lambda facts: write_lists(batch(facts).tables(reasons), Path(path).expanduser()))
@@ -166,8 +167,6 @@ class Questions(Handle):
 
         The pages are those of the main host, or of `host`. Files of pages that have gone are deleted.
         """
-        from graphrec.recommend.static import write_pages
-
         wanted, path = Wanted.of(n, **filters), Path(folder).expanduser()
         return self._read(lambda facts: write_pages(side(facts, "Page"), path, wanted, host, reasons))
 
@@ -186,8 +185,6 @@ class Questions(Handle):
         conditions to factors, as in {"category=Sale": 1.5}. `pages` maps patterns to "recommended", "evidence" or
         "private", as in {"/about$": "evidence"}.
         """
-        from graphrec.recommend.rules import change_rules
-
         kinds = {"where": where, "deny": deny, "per_category": per_category, "boost": boost, "pages": pages}
         if given := {kind: value for kind, value in kinds.items() if value is not ...}:
             with self._write("change of rules"):
@@ -206,14 +203,8 @@ class Questions(Handle):
         asker = Asker.of(user, history, time=time)
         return self._read(lambda facts: side(facts, "Item").predict(asker, item))
 
-    def predict_many(self, pairs: "Source | Sequence[Sequence[Any]]", **options: Any) -> "pd.DataFrame":
+    def predict_many(self, pairs: Source | Sequence[Sequence[Any]], **options: Any) -> pd.DataFrame:
         """The rows of user, item[, time], with `prediction` and `prediction_source`."""
-        import pandas as pd
-
-        from graphrec.ingest.loads import named
-        from graphrec.readers.pairs import read_pairs
-        from graphrec.recommend.batches import predict_many
-
         if isinstance(pairs, list | tuple):
             width = max(map(len, pairs), default=2)
             pairs = pd.DataFrame(pairs, columns=["user", "item", "time"][:width], dtype=object)
@@ -222,16 +213,14 @@ class Questions(Handle):
         return rows.assign(**self._read(lambda facts: predict_many(side(facts, "Item"), clean)))
 
 
-def side(facts: Facts, asked: Asker | str | None) -> "Recommender":
+def side(facts: Facts, asked: Asker | str | None) -> Recommender:
     """The side with this label, or that this question is about. With neither, the items if there are any."""
-    from graphrec.recommend.sides import recommender, side_for
-
     return recommender(
         facts, asked if isinstance(asked, str) else side_for(facts, asked or Asker(history=[]))
     )
 
 
-def planned(of: str, options: Mapping[str, Any]) -> Callable[[Facts], "Batch"]:
+def planned(of: str, options: Mapping[str, Any]) -> Callable[[Facts], Batch]:
     if of not in ("users", "items"):
         raise InputError(f"Lists are of 'users' or of 'items', not of {str(of)[:40]!r}.")
     return (_for_users if of == "users" else _for_items)(**options)
@@ -239,17 +228,13 @@ def planned(of: str, options: Mapping[str, Any]) -> Callable[[Facts], "Batch"]:
 
 def _for_users(
     users: Any = None, n: int = 10, *, time: Any = None, **options: Any
-) -> Callable[[Facts], "Batch"]:
-    from graphrec.recommend.batches import Batch
-
+) -> Callable[[Facts], Batch]:
     wanted, when = Wanted.of(n, **options), moment(time)
     return lambda facts: Batch.for_users(side(facts, None), users, when, wanted)
 
 
 def _for_items(
     items: Any = None, n: int = 10, *, together: bool = False, pages: bool = False, **options: Any
-) -> Callable[[Facts], "Batch"]:
-    from graphrec.recommend.batches import Batch
-
+) -> Callable[[Facts], Batch]:
     wanted = Wanted.of(n, **options)
     return lambda facts: Batch.for_items(side(facts, "Page" if pages else None), items, together, wanted)

@@ -153,7 +153,7 @@ class Content:
         entries = self.catalogue
         if not self.text:
             return csr_array((len(self), 0), dtype=np.float32), np.zeros(len(self))
-        return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts)))
+        return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts, strict=True)))
 
     @cached_property
     def categories(self) -> Matrix:

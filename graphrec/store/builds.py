@@ -11,9 +11,10 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec.data.arrays import Edges, Floats
 from graphrec.data.catalogue import Catalogue
@@ -25,9 +26,6 @@ from graphrec.store.connection import Statement, identifier, query, setting
 from graphrec.store.migration import upgraded_build
 from graphrec.store.schema import BUILT, SIMILAR_SESSIONS, Relation, marked
 from graphrec.store.store import Store, batches, listed
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _AS_JSON = ("settings", "facts", "numbers", "nodes", "features", "edges")
 _STAGED = "staged_"
@@ -55,7 +53,7 @@ class Build:
     """The properties of the edges that it wrote, by `Label.TYPE`."""
 
     @classmethod
-    def parse(cls, properties: dict[str, Any]) -> "Build":
+    def parse(cls, properties: dict[str, Any]) -> Build:
         return cls(
             **upgraded_build({k: json.loads(v) if k in _AS_JSON else v for k, v in properties.items()})
         )
@@ -275,7 +273,7 @@ def _few(store: Store, entries: Catalogue, name: str, shape: list[int]) -> Few:
     return Few(places[order], _array(table[name], np.arange(len(places)), len(places), shape)[order])
 
 
-def _array(column: "pa.ChunkedArray", places: Any, count: int, shape: list[int]) -> Floats:
+def _array(column: pa.ChunkedArray, places: Any, count: int, shape: list[int]) -> Floats:
     # The extra last row takes the nodes that are not among the ids.
     array = np.full((count + 1, *shape), np.nan, np.float32)
     if not shape:

@@ -1,16 +1,12 @@
 """From Arrow columns to arrays."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec.data.arrays import Floats
 
-if TYPE_CHECKING:
-    import pyarrow as pa
 
-
-def floats(column: "pa.ChunkedArray") -> Floats:
+def floats(column: pa.ChunkedArray) -> Floats:
     """A column of numbers or booleans as float64, with NaN for null.
 
     Arrow's own `to_numpy` imports pandas, which would double the time of a query from the shell.

@@ -7,6 +7,8 @@ from typing import Any
 from graphrec.errors import DatabaseError
 from graphrec.store.connection import SCHEMES, Connection
 from graphrec.store.store import Store
+lazy from graphrec.store.bolt import Bolt
+lazy from graphrec.store.embedded import Embedded
 
 
 def connect(
@@ -28,13 +30,9 @@ def _connection(address: Any, read_only: bool, create: bool, timeout: float) -> 
     if isinstance(address, str) and "://" in address:
         if address.partition("://")[0] not in SCHEMES:
             raise DatabaseError("A database is a file, or an address that starts with neo4j:// or bolt://.")
-        from graphrec.store.bolt import Bolt
-
         return Bolt(address, auth, timeout)
     if address is not None and not isinstance(address, str | os.PathLike):
         raise DatabaseError(f"A database is a path, a Neo4j address or a py2neo Graph, not {type(address)}.")
-    from graphrec.store.embedded import Embedded
-
     path = None if address is None else Path(address).expanduser()
     return Embedded(path, read_only=read_only, create=create, timeout=timeout)
 

@@ -5,16 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec.errors import DatabaseError
 from graphrec.store.batching import Rows
 from graphrec.store.schema import Relation, marked
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 type Parameters = Mapping[str, Any]
 type Columns = Mapping[str, list[Any]]
@@ -46,10 +44,10 @@ class Connection(Protocol):
     def rows(self, query: str, parameters: Parameters) -> list[dict[str, Any]]:
         """A short answer."""
 
-    def table(self, query: str, parameters: Parameters) -> "pa.Table":
+    def table(self, query: str, parameters: Parameters) -> pa.Table:
         """A long answer. Given `Rows`, it may be read in parts."""
 
-    def source(self, query: str) -> "pa.Table":
+    def source(self, query: str) -> pa.Table:
         """The rows of a user's own query, to load. It may not change the graph."""
 
     def write(self, statements: Sequence[Statement]) -> None:

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import grafeo
+lazy import pyarrow as pa
+lazy from filelock import FileLock, Timeout
 
 from graphrec.errors import DatabaseError
 from graphrec.store.connection import Columns, Parameters, Statement, query
@@ -18,9 +20,7 @@ from graphrec.store.files import sync_folder
 from graphrec.store.forks import abandon, let_go
 from graphrec.store.schema import FORMAT, Relation, marked
 from graphrec.store.state import State
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from graphrec.store.sources import as_table
 
 _HEADER_BYTES = 3 * 4096
 _READ_ONLY = "This query would change the graph. Ask for that with write=True (--write in the shell)."
@@ -82,8 +82,6 @@ class Embedded:
 
     def _take_turn(self, path: Path) -> None:
         """Grafeo's own lock lapses while the file is made or replaced, so writers also hold one beside it."""
-        from filelock import FileLock, Timeout
-
         try:
             lock = FileLock(f"{path}.lock", timeout=self._timeout, thread_local=False)
             self._held.enter_context(lock)
@@ -141,13 +139,11 @@ class Embedded:
         with self._translated():
             return list(self._db.execute_cypher(query, dict(parameters)).to_list())
 
-    def table(self, query: str, parameters: Parameters) -> "pa.Table":
+    def table(self, query: str, parameters: Parameters) -> pa.Table:
         with self._translated():
             return self._db.execute_cypher(query, dict(parameters)).to_arrow()
 
-    def source(self, query: str) -> "pa.Table":
-        from graphrec.store.sources import as_table
-
+    def source(self, query: str) -> pa.Table:
         return as_table(*self.ask(query, {}, write=False))
 
     @contextmanager

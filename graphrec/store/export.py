@@ -17,7 +17,7 @@ from graphrec.store.transfer import edge_tables, learned, node_table, relations
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def to_networkx(store: Store, centre: tuple[str, str] | None, hops: int) -> "nx.MultiDiGraph[str]":
+def to_networkx(store: Store, centre: tuple[str, str] | None, hops: int) -> nx.MultiDiGraph[str]:
     """Nodes are called `Label:id`. They have `label` and their properties; edges have `type` and theirs."""
     builds = current_builds(store).values()
     kinds = relations(builds)
@@ -65,7 +65,7 @@ def _around(
     return {label: [id for own, id in found if own == label] for label in NODES}
 
 
-def write_graphml(graph: "nx.MultiDiGraph[str]", path: Path) -> None:
+def write_graphml(graph: nx.MultiDiGraph[str], path: Path) -> None:
     """XML cannot hold control characters, so those are written as U+FFFD."""
 
     def clean(value: Any) -> Any:
@@ -86,7 +86,7 @@ def write_graphml(graph: "nx.MultiDiGraph[str]", path: Path) -> None:
         writer.dump(file)
 
 
-def to_py2neo(graph: "nx.MultiDiGraph[str]") -> Any:
+def to_py2neo(graph: nx.MultiDiGraph[str]) -> Any:
     try:
         from py2neo import Node, Relationship, Subgraph
     except ImportError:

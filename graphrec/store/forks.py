@@ -5,17 +5,15 @@ import os
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-if TYPE_CHECKING:
-    from graphrec.store.store import Store
+lazy from graphrec.store.store import Store
 
-_stores: "WeakSet[Store]" = WeakSet()
+_stores: WeakSet[Store] = WeakSet()
 _forking, _paused = threading.RLock(), ExitStack()
 
 
-def follow(store: "Store") -> None:
+def follow(store: Store) -> None:
     with _forking:
         _stores.add(store)
 

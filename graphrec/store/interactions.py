@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
@@ -15,9 +16,6 @@ from graphrec.data.returns import kept_purchases
 from graphrec.store.columns import floats
 from graphrec.store.schema import EVENT_FACTS, EVENT_TYPES, SESSION_EVENTS, STARTED, USER_EVENTS, Relation
 from graphrec.store.store import Store
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _TYPES = Ids(dict.fromkeys(EVENT_TYPES.values()))
 _TYPE_CODES = np.array(
@@ -56,7 +54,7 @@ class _Edges:
     referrers: Ints
 
     @classmethod
-    def joined(cls, parts: "list[_Edges]") -> "_Edges":
+    def joined(cls, parts: list[_Edges]) -> _Edges:
         ints, numbers = np.zeros(0, np.int32), np.zeros(0)
         parts = [cls(ints, ints, ints, numbers, numbers, numbers, numbers, ints), *parts]
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
@@ -88,7 +86,7 @@ class _Reader:
         self._store, self._catalogue = store, catalogue.by_any_id
         self.names: dict[int, str] = {}
 
-    def _batches(self, relation: Relation, ids: list[str], key: str) -> Iterator[tuple[Ints, "pa.Table"]]:
+    def _batches(self, relation: Relation, ids: list[str], key: str) -> Iterator[tuple[Ints, pa.Table]]:
         """A relation that was never written is not asked about."""
         return self._store.edges(relation, ids if self._store.state.changes.get(key) else [])
 
@@ -105,7 +103,7 @@ class _Reader:
         parts = [self._part(holders.of_column(table["target"]), entries[at], table) for at, table in batches]
         return holders.ids, _Edges.joined(parts)
 
-    def _part(self, holders: Ints, items: Ints, table: "pa.Table") -> _Edges:
+    def _part(self, holders: Ints, items: Ints, table: pa.Table) -> _Edges:
         def numbers(name: str) -> Floats:
             return floats(table[name]) if name in table.column_names else np.full(len(table), np.nan)
 

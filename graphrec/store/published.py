@@ -35,7 +35,7 @@ class HostNodes:
     key: str
 
     @classmethod
-    def parse(cls, typed: Any) -> "HostNodes":
+    def parse(cls, typed: Any) -> HostNodes:
         if not isinstance(typed, str) or not (found := _KEY.fullmatch(typed)):
             raise InputError(f"{str(typed)[:100]!r} is not a label and a key, such as Product.productID.")
         return cls(found[1], found[2])

@@ -116,17 +116,17 @@ class Relation:
         edge = f"<-[e:{self.type}]-" if self.backwards else f"-[e:{self.type}]->"
         return f"(a:{marked(self.source)}{source}){edge}(b:{marked(self.target)})"
 
-    def reversed(self) -> "Relation":
+    def reversed(self) -> Relation:
         return replace(self, source=self.target, target=self.source, backwards=not self.backwards)
 
-    def seen_from(self, label: str) -> list["Relation"]:
+    def seen_from(self, label: str) -> list[Relation]:
         """The ways in which these edges can touch a node of that label, with it as the source."""
         return [each for each in (self, self.reversed()) if each.source == label]
 
-    def only(self, *properties: str) -> "Relation":
+    def only(self, *properties: str) -> Relation:
         return replace(self, properties=properties)
 
-    def typed(self, type: str) -> "Relation":
+    def typed(self, type: str) -> Relation:
         return replace(self, type=type)
 
 

@@ -1,16 +1,13 @@
 """Keeps our labels and edge types out of the way of a host's: the other data in the same Neo4j database."""
 
 import logging
-from typing import TYPE_CHECKING
 
 from graphrec.store.names import EDGE_TYPES, OURS, PLAIN_LABELS, apart, changing
 from graphrec.store.schema import LABELS, marked
-
-if TYPE_CHECKING:
-    from graphrec.store.store import Store
+lazy from graphrec.store.store import Store
 
 
-def host_labels(store: "Store") -> list[str]:
+def host_labels(store: Store) -> list[str]:
     """The labels that someone else's nodes have, from the server's counts. An embedded file has no host."""
     if not store.connection.shared:
         return []
@@ -18,11 +15,11 @@ def host_labels(store: "Store") -> list[str]:
     return sorted(used - {*PLAIN_LABELS, *map(marked, LABELS)} | _labels_in_use(store))
 
 
-def taken_names(store: "Store") -> set[str]:
+def taken_names(store: Store) -> set[str]:
     return _labels_in_use(store) | _types_in_use(store) | _in_schema(store)
 
 
-def keep_apart(store: "Store") -> None:
+def keep_apart(store: Store) -> None:
     """Give up each name that the host has begun to use. One that is given up stays so, for queries that rely on it."""
     names = store.state.names
     if taken := taken_names(store) - names.keys():
@@ -36,7 +33,7 @@ def keep_apart(store: "Store") -> None:
     store.update(names=store.state.names | {name: apart(name) for name in unsettled})
 
 
-def _counts(store: "Store", patterns: list[str]) -> list[int]:
+def _counts(store: Store, patterns: list[str]) -> list[int]:
     """Neo4j keeps a count for each label, and for each type with a label at one end, so these read no data."""
     text = " UNION ALL ".join(
         f"MATCH {pattern} WITH count(*) AS n RETURN {k} AS k, n" for k, pattern in enumerate(patterns)
@@ -44,7 +41,7 @@ def _counts(store: "Store", patterns: list[str]) -> list[int]:
     return [row["n"] for row in sorted(store.connection.rows(text, {}), key=lambda row: row["k"])]
 
 
-def _labels_in_use(store: "Store") -> set[str]:
+def _labels_in_use(store: Store) -> set[str]:
     counts = _counts(store, [f"(:`{each}`)" for label in PLAIN_LABELS for each in (label, marked(label))])
     return {
         label
@@ -53,7 +50,7 @@ def _labels_in_use(store: "Store") -> set[str]:
     }
 
 
-def _types_in_use(store: "Store") -> set[str]:
+def _types_in_use(store: Store) -> set[str]:
     """Those of which some edge starts or ends where none of ours does."""
     used = {row["relationshipType"] for row in store.connection.rows("CALL db.relationshipTypes()", {})}
     taken = set()
@@ -67,7 +64,7 @@ def _types_in_use(store: "Store") -> set[str]:
     return taken
 
 
-def _in_schema(store: "Store") -> set[str]:
+def _in_schema(store: Store) -> set[str]:
     """Our own constraints name the marked labels alone."""
     constraints, indexes = (
         store.connection.rows(f"SHOW {what} YIELD entityType, labelsOrTypes", {})
@@ -81,11 +78,11 @@ def _in_schema(store: "Store") -> set[str]:
     }
 
 
-def _unlabel(store: "Store", label: str) -> int:
+def _unlabel(store: Store, label: str) -> int:
     return store.change_all(f"(e:{marked(label)})", f"REMOVE e:`{label}`", f"e:`{label}`")
 
 
-def _retype(store: "Store", type: str) -> int:
+def _retype(store: Store, type: str) -> int:
     """An edge cannot change its type, so each is copied and deleted in one transaction."""
     copy = f"CREATE (a)-[new:`{apart(type)}`]->(b) SET new = properties(e) DELETE e"
     return sum(

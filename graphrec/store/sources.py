@@ -20,7 +20,9 @@ _TYPES = {type(None): pa.null(), str: _TEXT, int: pa.int64(), float: pa.float64(
 
 
 def as_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> pa.Table:
-    return of_columns(names, (list(zip(*batch, strict=True)) for batch in batched(rows, _ROWS_AT_ONCE)))
+    return of_columns(
+        names, (list(zip(*batch, strict=True)) for batch in batched(rows, _ROWS_AT_ONCE, strict=False))
+    )
 
 
 def of_columns(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> pa.Table:

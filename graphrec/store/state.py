@@ -68,7 +68,7 @@ class State:
     """The arguments of the last `publish`."""
 
     @classmethod
-    def parse(cls, properties: dict[str, Any], where: str) -> "State":
+    def parse(cls, properties: dict[str, Any], where: str) -> State:
         if properties.get("format") not in range(1, FORMAT + 1):
             raise DatabaseError(
                 f"{where} has format {properties.get('format')}, and this graphrec reads up to {FORMAT}. "

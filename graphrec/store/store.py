@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
 
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Ints
@@ -21,9 +22,6 @@ from graphrec.store.names import changing
 from graphrec.store.schema import FORMAT, SITE, Relation, marked, typed_values
 from graphrec.store.sharing import host_labels, keep_apart, taken_names
 from graphrec.store.state import State
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 ROWS_PER_WRITE = 50_000
 NODES_PER_READ = 2_000
@@ -68,13 +66,13 @@ class Store:
         """The short answer of a query in `cypher/`."""
         return self.connection.rows(query(name), parameters)
 
-    def table(self, name: str, /, **parameters: Any) -> "pa.Table":
+    def table(self, name: str, /, **parameters: Any) -> pa.Table:
         """The long answer of a query in `cypher/`."""
         return self.connection.table(query(name), parameters)
 
     def nodes(
         self, label: str, properties: Sequence[str] = (), ids: list[str] | None = None, having: str = ""
-    ) -> "pa.Table":
+    ) -> pa.Table:
         """`id`, the database's own `handle` and the properties of all nodes, or those among `ids` or `having` one."""
         match = "MATCH (n:{})" if ids is None else "UNWIND $ids AS wanted MATCH (n:{} {{id: wanted}})"
         match += f" WHERE n.{identifier(having)} IS NOT NULL" if having else ""
@@ -88,7 +86,7 @@ class Store:
 
     def edges(
         self, relation: Relation, sources: list[str], where: str = "true", **parameters: Any
-    ) -> Iterator[tuple[Ints, "pa.Table"]]:
+    ) -> Iterator[tuple[Ints, pa.Table]]:
         """Batches of the edges that leave these nodes: each one's place in `sources`; `target` and properties."""
         ends = ["$places[k] AS source", "b.id AS target", *["type(e) AS type"] * relation.several]
         answer = ", ".join([*ends, *_returned("e", relation.properties)])

@@ -68,7 +68,7 @@ def plain_tree_similarity(*counts):
 
 def plain_similarity(matrix, structure, settings):
     a, b = np.indices((len(structure),) * 2).reshape(2, -1)
-    trees = np.array(list(map(plain_tree_similarity, *structure.edge_counts(a, b))))
+    trees = np.array(list(map(plain_tree_similarity, *structure.edge_counts(a, b), strict=True)))
     hierarchy = settings.alpha * structure.jaccard(a, b) + (1 - settings.alpha) * trees
     rating = plain_cosine(*centred_matrix(matrix)[:2])
     return (1 - settings.lambda_) * rating + settings.lambda_ * hierarchy.reshape(rating.shape)

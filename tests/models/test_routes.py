@@ -509,7 +509,7 @@ def plain_keywords(catalogue, faint=False):
         named = [*named, *pairwise(["the start", *named])]
         return named * content._TITLE_REPEATS + text.split() if text else named
 
-    return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts)), faint)
+    return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts, strict=True)), faint)
 
 
 @seeds

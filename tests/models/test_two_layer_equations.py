@@ -107,7 +107,7 @@ def test_page_similarity_mixes_content_and_topic_over_the_path_length():
         mean = 0.3 * plain_cosine(words[i], words[j]) + 0.7 * plain_topic(site.places[i], site.places[j])
         return 1 if i == j else mean / paths[i].get(j, math.inf)
 
-    assert page_similarity(site, a, b, 0.3, 2) == pytest.approx(list(map(plain, a, b)), abs=1e-6)
+    assert page_similarity(site, a, b, 0.3, 2) == pytest.approx(list(map(plain, a, b, strict=True)), abs=1e-6)
 
 
 def test_with_no_text_and_no_links_topic_stands_alone():

@@ -27,7 +27,7 @@ class Training:
     """Each drawn towards the overall mean, which comes last and stands for an unknown item."""
 
     @classmethod
-    def of(cls, rated: Interactions, item_count: int) -> "Training":
+    def of(cls, rated: Interactions, item_count: int) -> Training:
         mean = rated.ratings.mean(dtype=np.float64) if len(rated.ratings) else 0.0
         totals = np.bincount(rated.items, rated.ratings - mean, item_count + 1)
         item_means = mean + totals / (np.bincount(rated.items, minlength=item_count + 1) + 5)

@@ -56,7 +56,7 @@ class Network(NamedTuple):
     """All items, the most popular lately first."""
 
     @classmethod
-    def of(cls, walks: Sequence[Walk], terms: Sequence[Matrix], promises: Floats, trend: Floats) -> "Network":
+    def of(cls, walks: Sequence[Walk], terms: Sequence[Matrix], promises: Floats, trend: Floats) -> Network:
         """`terms` all have the same columns."""
         nothing, edges = csr_array((len(trend), len(trend)), dtype=np.float32), []
         usual = np.array([[walk.usual.get(focus, 0) for focus in Focus] for walk in walks]).clip(0)
@@ -112,7 +112,7 @@ class Trail(NamedTuple):
     term_weights: Floats
 
     @classmethod
-    def of(cls, network: Network, leaders: int, room: int) -> "Trail":
+    def of(cls, network: Network, leaders: int, room: int) -> Trail:
         terms = int(np.diff(network.terms.starts).max(initial=0)) * len(network.term_promises)
         later = _ONWARD_FROM * _ONWARD_EDGES * len(network.onward) + 2 * _TERMS * _HOLDERS + _ALWAYS_POPULAR
         width = max(len(network.popular), len(network.holders.starts))
@@ -137,7 +137,7 @@ class Candidates(NamedTuple):
     seconds: Floats
 
     @classmethod
-    def empty(cls, network: Network, room: int) -> "Candidates":
+    def empty(cls, network: Network, room: int) -> Candidates:
         seconds = np.zeros((room, len(network.onward)), np.float32)
         return cls(np.zeros(room, np.uint32), np.zeros(room, np.int32), padded(room), seconds)
 

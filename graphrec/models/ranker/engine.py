@@ -34,7 +34,7 @@ class Engine(NamedTuple):
     scores: Floats
 
     @classmethod
-    def of(cls, reader: Reader, inputs: Inputs, scorer: Scorer, leaders: int, wanted: int) -> "Engine":
+    def of(cls, reader: Reader, inputs: Inputs, scorer: Scorer, leaders: int, wanted: int) -> Engine:
         """With room for `wanted` new candidates."""
         network, layout, count = inputs.network, inputs.layout, len(reader.traits)
         room = max(min(wanted + max(OWN_CANDIDATES, wanted // 2), count), 2 * LANES)

@@ -34,7 +34,7 @@ class Examples(NamedTuple):
     """Those that are not in the history."""
 
     @classmethod
-    def empty(cls, count: int, width: int) -> "Examples":
+    def empty(cls, count: int, width: int) -> Examples:
         shape = count, SAMPLED
         tables, gains = np.zeros((*shape, width), np.int16), np.zeros(shape, np.float32)
         return cls(tables, gains, np.full(shape, ABSENT, np.float32), np.zeros(shape, bool))

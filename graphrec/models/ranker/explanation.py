@@ -46,7 +46,7 @@ class Tracer(NamedTuple):
     by_kind: Floats
 
     @classmethod
-    def of(cls, inputs: Inputs, scorer: Scorer, leaders: int) -> "Tracer":
+    def of(cls, inputs: Inputs, scorer: Scorer, leaders: int) -> Tracer:
         width, kinds = inputs.stride, kinds_of(inputs)
         of_input, layout = np.array([each.kind for each in inputs.columns]), inputs.layout
         credited, focuses = np.full(width, width + 2), np.zeros(width, np.int64)

@@ -86,7 +86,7 @@ class Sources(NamedTuple):
     places: Places
 
     @classmethod
-    def empty(cls, leaders: int) -> "Sources":
+    def empty(cls, leaders: int) -> Sources:
         return cls(
             items=np.zeros(LONGEST, np.uint32),
             pulls=padded(LONGEST, len(Focus)),

@@ -207,7 +207,7 @@ class DefaultRanker(Ranker):
         terms: Iterator[Contribution] = map(tuple.__new__, repeat(Contribution), parts)
         return [
             own if own[-1].amount else [term for term in own if term.amount]
-            for own in map(list, batched(terms, LEADING))
+            for own in map(list, batched(terms, LEADING, strict=True))
         ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:

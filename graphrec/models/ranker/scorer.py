@@ -45,7 +45,7 @@ class Scorer(NamedTuple):
     output: Floats
 
     @classmethod
-    def of(cls, numbers: Mapping[str, Floats], inputs: Sequence[Input], stride: int) -> "Scorer":
+    def of(cls, numbers: Mapping[str, Floats], inputs: Sequence[Input], stride: int) -> Scorer:
         """An input that training did not see, such as links that were loaded later, has its usual weight alone."""
         first, second = numbers["ranker_second"].shape if "ranker_second" in numbers else (LANES, LANES)
         rows = padded(len(inputs), 4 + first)
@@ -84,7 +84,7 @@ class Levels(NamedTuple):
     counting: Places
 
     @classmethod
-    def of(cls, scorer: Scorer, rows: int) -> "Levels":
+    def of(cls, scorer: Scorer, rows: int) -> Levels:
         first, second = scorer.second.shape
         counting = np.arange(max(rows, first, second), dtype=np.uint32)
         return cls(
@@ -138,7 +138,7 @@ class Backwards(NamedTuple):
     second: Floats
 
     @classmethod
-    def of(cls, scorer: Scorer) -> "Backwards":
+    def of(cls, scorer: Scorer) -> Backwards:
         first = padded(len(scorer.first_biases), len(scorer.direct))
         first[:, scorer.used] = scorer.first.T
         return cls(first, padded(*scorer.second.T.shape, holding=scorer.second.T))

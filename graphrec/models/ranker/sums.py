@@ -26,7 +26,7 @@ class Bundles(NamedTuple):
     walks: int
 
     @classmethod
-    def of(cls, walks: Sequence[Matrix], count: int) -> "Bundles":
+    def of(cls, walks: Sequence[Matrix], count: int) -> Bundles:
         pairs = csr_array((count, count), dtype=bool)
         for each in walks:
             pairs = pairs + csr_array((np.ones(each.nnz, bool), each.indices, each.indptr), each.shape)
@@ -58,7 +58,7 @@ class Bench(NamedTuple):
     """0, 1, 2 and so on."""
 
     @classmethod
-    def of(cls, edges: Bundles, terms: Rows, width: int, leaders: int, room: int) -> "Bench":
+    def of(cls, edges: Bundles, terms: Rows, width: int, leaders: int, room: int) -> Bench:
         """`room` is at least the number of sources, of candidates, and of a vector's axes."""
         longest = int(np.diff(terms.starts).max(initial=0))
         return cls(

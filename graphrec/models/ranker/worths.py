@@ -24,7 +24,7 @@ class Judged(NamedTuple):
     """0 for a target event, then the commonest others, then all the rest."""
 
     @classmethod
-    def empty(cls, count: int) -> "Judged":
+    def empty(cls, count: int) -> Judged:
         return cls(np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.int8))
 
 
@@ -35,7 +35,7 @@ class EventWorths(NamedTuple):
     worths: Floats
 
     @classmethod
-    def learned(cls, rows: Interactions, target: Target) -> "EventWorths":
+    def learned(cls, rows: Interactions, target: Target) -> EventWorths:
         """An event is worth the root of how often the same person's target event on that item goes with it."""
         aimed = target.hit_by(rows)
         others = ~aimed & (rows.events != Event.DISLIKE)

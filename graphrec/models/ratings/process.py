@@ -43,7 +43,7 @@ class Covariance(NamedTuple):
         means = sparse.csr_array((shares, rated.items, rated.starts), (len(rated), len(self.table)))
         return np.asarray(means @ self.table)
 
-    def without_moods(self) -> "Covariance":
+    def without_moods(self) -> Covariance:
         """For a prediction with no time. No mood can be placed then: the brief ones are noise, the rest taste."""
         return self._replace(moods=0 * self.moods, noise=self.noise + float(self.moods[:_BRIEF_MOODS].sum()))
 
@@ -61,7 +61,7 @@ class Neighbours(NamedTuple):
     parts: Floats
 
     @classmethod
-    def of(cls, edges: Edges, item_count: int) -> "Neighbours":
+    def of(cls, edges: Edges, item_count: int) -> Neighbours:
         parts = np.stack([edges.properties[name] for name in PARTS], axis=1)
         return cls(offsets(edges.sources, item_count), edges.targets, parts)
 

@@ -133,7 +133,7 @@ class TwoLayer(SparseRanker):
             ]
             return leading([*found, Contribution("sessions", collaborative)])
 
-        return list(map(terms, items.tolist(), content, votes))
+        return list(map(terms, items.tolist(), content, votes, strict=True))
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         row = self._similar[[item]]
