@@ -10,6 +10,7 @@ import argparse
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -115,6 +116,7 @@ if __name__ == "__main__":
     parser.add_argument("--port", type=int)
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="Another setting.")
     given = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     password, extra = os.environ.get("NEO4J_PASSWORD"), [each.partition("=")[::2] for each in given.set]
     with (
         tempfile.TemporaryDirectory() as home,

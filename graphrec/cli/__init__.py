@@ -4,6 +4,8 @@ import io
 import logging
 import os
 import sys
+from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -45,6 +47,19 @@ for command in (
     managing.demo,
 ):
     app.command(cls=Command)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"graphrec {version('graphrec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

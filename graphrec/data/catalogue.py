@@ -98,6 +98,8 @@ class Catalogue(Ids, ABC):
         self.urls: list[str | None] = [None] * len(self)
         self.offered = np.ones(len(self), bool)
         """False for the pages that are only evidence."""
+        self.products: Ints | None = None
+        """For each item, a number that it shares with its product's other variants, or -1; if any item has some."""
         self.aliases: dict[str, str] = {}
         """Earlier and other ids of entries."""
         self.editions: dict[str, list[str | None]] = {}
@@ -173,7 +175,7 @@ class Catalogue(Ids, ABC):
         return [of(entry, id) for entry, id in enumerate(self.ids)]
 
     def in_categories(self, wanted: Iterable[str]) -> Mask:
-        """The entries in or under any of these categories, each given by its path or its last name."""
+        """The entries in or under any of these categories, each given by its path or the end of it."""
         chosen = np.zeros(len(self.features.kinds), bool)
         for name in wanted:
             chosen[self._categories_called(name)] = True
@@ -192,6 +194,8 @@ class Catalogue(Ids, ABC):
         )
         spellings = zip(typed, self.features.values, paths, strict=False)
         if found := [k for k, own in enumerate(spellings) if name.casefold() in map(str.casefold, own)]:
+            return found
+        if found := [k for k, path in enumerate(typed) if path.casefold().endswith("/" + name.casefold())]:
             return found
         close = get_close_matches(name[:200], typed[:5000], n=3)
         hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

@@ -46,6 +46,8 @@ _NAMES = {
     ),
     "quantity": (rf"({_ITEM}|order)?(quantity|qty)(ordered|sold)?|units(sold)?",),
     "status": ("(order|financial|payment|invoice)status", "status"),
+    "published": ("(is)?published(ononlinestore)?",),
+    "visibility": ("visibility(incatalog)?",),
     "page": (_URL,),
     "url": (_URL, f"id|{_ITEM_ID}"),
     "title": (_TITLE, rf"({_ITEM}|page)?name"),
@@ -75,7 +77,7 @@ EVENT_NAMES = {
     "title": (_TITLE, rf"({_ITEM}|page)name", _DESCRIPTION),
 }
 """In a table of events, a bare `id` is the event's own, and a bare `name` may be a person's."""
-ITEM_NAMES = {"url": (rf"({_ITEM})?(url|link)|permalink",)}
+ITEM_NAMES = {"url": (rf"({_ITEM})?(url|link)|permalink",), "status": (rf"({_ITEM}|post)?status",)}
 
 _NOT_RATINGS = "id$|index|unnamed|^$|count|quantity|qty|price|amount|total|plays|clicks|views|^age$|duration"
 _MERELY_DESCRIBE = (
@@ -89,6 +91,8 @@ _MERELY_DESCRIBE = (
     "in_stock",
     "image",
     "status",
+    "published",
+    "visibility",
 )
 """Where two columns could play one of these as a role `by_name`, both are left out, as the load's report then says."""
 _COLUMNS = option("columns", "--columns ROLE=NAME")
@@ -206,6 +210,8 @@ def find_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[str,
 def absent(cells: Cells, roles: Sequence[str]) -> InputError:
     if cells.queried:
         remedy = f"or with AS {roles[0]} in the query"
+    elif "user" in roles and "Lineitem sku" in (cells.header or ()):
+        remedy = "as in order=Name,user=Email for Shopify's orders"
     elif "user" in roles:
         remedy = f"and if all rows are one person's, give their id in {option('user')}"
     else:

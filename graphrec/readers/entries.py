@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -14,15 +12,16 @@ from graphrec import limits
 from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.readers.cells import Column, Floats, Mask, blank, is_text, matches, to_counts, to_numbers
+from graphrec.readers.cells import Floats, Mask, blank, is_text, matches, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
 from graphrec.readers.labels import category_paths, cell_text, each_cell, labels, several
 from graphrec.readers.options import TableOptions, option
+from graphrec.readers.products import SHOWING, Export
 from graphrec.readers.tables import Source, Table
 
 _PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limits.DOCUMENT_BYTES)
-_DESCRIBE_ITEMS = ("text", "brand", "price", "sale_price", "stock", "in_stock", "url", "image")
+_DESCRIBE_ITEMS = ("text", "brand", "price", "sale_price", "stock", "in_stock", "url", "image", *SHOWING)
 _AMOUNTS = {"price": ("sale_price", "price"), "stock": ("stock", "in_stock")}
 """The roles that may give each. In a row, the first that is filled holds."""
 _IN_STOCK = {"true": 1, "yes": 1, "instock": 1, "false": 0, "no": 0, "outofstock": 0, "soldout": 0}
@@ -63,12 +62,20 @@ def read_items(
         raise InputError(f"{table.name}: a hierarchy needs a column of categories")
 
     shared = [table.roles.get(role) for role in ("title", "text", "brand", "image")]
-    _spread_over_variants(table, {*shared, *category_columns, *attribute_columns})
-    frame = _described(table, "item")
+    export = Export(table)
+    for index in category_columns if separator == "|" else ():
+        export.part_categories(index)
+    products = export.products({*shared, *category_columns, *attribute_columns})
+    told = {"variant_of": products, "hidden": export.hidden(products)}
+    frame = _described(table, "item").assign(
+        **{name: each for name, each in told.items() if each is not None}
+    )
     paths = [category_paths(table, index, separator, path_separator, parents) for index in category_columns]
     values = [
         labels(table, index, kind, separator) for kind, index in zip(kinds, attribute_columns, strict=True)
     ]
+    if "hidden" in frame and (count := frame["hidden"].count()):
+        table.notes.append(f"drafts and hidden items, which will be in no list: {count:,}")
     good, tally = table.finish()
     pairs = [
         _pairs(frame, good, "value", lists).assign(kind=kind)
@@ -102,25 +109,6 @@ def read_pages(
         categories=None if paths is None else _pairs(frame, good, "path", paths),
         links=None if links is None else _pairs(frame, good, "target", links),
     )
-
-
-def _spread_over_variants(table: Table, shared: set[int | None]) -> None:
-    """Shopify describes a product on the first row of its handle. Later ones hold a variant, or just an image."""
-    cells, keys = table.cells, list(map(header_key, table.cells.header or ()))
-    if not (handles := [k for k, key in enumerate(keys) if key in ("handle", "urlhandle")]):
-        return
-    products = pd.factorize(cells.column(handles[0]).to_pandas(), use_na_sentinel=False)[0]
-    firsts = np.unique(products, return_index=True)[1][products]
-    later = (firsts != np.arange(len(firsts))) & ~blank(cells.column(handles[0]))
-    table.leave_out(
-        later & blank(cells.column(table.roles["item"])), "a further row of a product, with no SKU"
-    )
-
-    def column(k: int) -> Column:
-        own = cells.column(k)
-        return pc.if_else(blank(own) & later, own.take(firsts), own) if k in shared else own
-
-    table.cells = replace(cells, column=cache(column))
 
 
 def _described(table: Table, id_role: str) -> pd.DataFrame:

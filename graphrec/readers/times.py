@@ -121,12 +121,7 @@ def _year_first(text: Column, day_first: bool | None) -> Column:
 
 def _parsed(text: Column, pattern: str) -> Floats:
     try:
-        # pandas 2 gives a time with no offset that of an earlier row, so the two kinds are parsed apart.
-        zoned, values = matches(text, r"\d:\d\d.*[-+]\d"), text.to_pandas()
-        parts = (
-            pd.to_datetime(values[own], format=pattern, utc=True, errors="coerce") for own in (zoned, ~zoned)
-        )
-        stamps = pd.concat([part.dt.as_unit("us") for part in parts]).sort_index()
+        stamps = pd.to_datetime(text.to_pandas(), format=pattern, utc=True, errors="coerce").dt.as_unit("us")
     except (ValueError, re.error) as error:
         raise InputError(f"{option('time_format')} cannot be {pattern!r}: {error}") from None
     return _from_stamps(pa.array(stamps))

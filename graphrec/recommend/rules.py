@@ -39,6 +39,8 @@ class Scope(NamedTuple):
     """The entries in groups whose boosts differ by less than a factor of 2, with those of 1 by themselves."""
     editions: tuple[tuple[Ints, int], ...] = ()
     """Codes in which a list keeps to its history's, each with the one for a history that has none, or -1 for any."""
+    products: Ints | None = None
+    """The catalogue's, where a list holds one variant of each."""
 
     def for_history(self, items: Ints) -> Mask:
         allowed = self.allowed
@@ -53,7 +55,7 @@ class Filters:
         self._side, self._catalogue = side, facts.catalogue(side)
         self._urls, self._rules = UrlRules(**facts.store.state.urls), facts.store.state.rules
         amounts = dict(facts.offers(side))
-        withdrawn = amounts.pop("withdrawn", np.zeros(len(self._catalogue))) > 0
+        withdrawn = (np.asarray(amounts.pop("withdrawn", 0)) > 0) | (np.asarray(amounts.pop("hidden", 0)) > 0)
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
         self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
@@ -61,7 +63,7 @@ class Filters:
             Condition.parse(text).name.casefold() for text in self._rules.get("where", ())
         }
         ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
-        self.ruled = ruled._replace(editions=self._editions(()))
+        self.ruled = ruled._replace(editions=self._editions(()), products=self._catalogue.products)
 
     @classmethod
     def of(cls, facts: Facts, side: str) -> Filters:
@@ -138,8 +140,10 @@ class Filters:
         for mask in masks:
             allowed = allowed & mask
         cap = min(filter(None, (self.ruled.per_category, wanted.per_category)), default=None)
-        editions = self._editions(wanted.where) if wanted.allow is None else ()
-        return self.ruled._replace(allowed=allowed, per_category=cap, editions=editions)
+        scope = self.ruled._replace(allowed=allowed, per_category=cap)
+        if wanted.allow is None:
+            return scope._replace(editions=self._editions(wanted.where))
+        return scope._replace(editions=(), products=None)
 
     def _editions(self, where: tuple[Condition, ...]) -> tuple[tuple[Ints, int], ...]:
         """A list stays on one host and in one language, unless the query names its pages, or a condition does."""

@@ -1,4 +1,4 @@
-"""Makes lists from a ranker's scores: boosted, filled by the fallback, varied, and capped by category."""
+"""Makes lists from a ranker's scores: boosted, filled by the fallback, varied, and capped by category and product."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -53,15 +53,24 @@ class Selection(NamedTuple):
             parts.append(self._among(own, allowed))
         return Lists(*map(np.vstack, zip(*parts, strict=True)))
 
+    @property
+    def _products(self) -> Ints | None:
+        """What someone buys again may well be two flavours of one product."""
+        return None if self.wanted.repeats == "only" else self.scope.products
+
+    @property
+    def _capped(self) -> bool:
+        return bool(self.scope.per_category) or self._products is not None
+
     def _among(self, query: Query, allowed: Mask) -> Lists:
         lists, n = self._pool(query, allowed), min(self.wanted.n, len(allowed))
-        for person in range(len(query)) if self.scope.per_category and n else ():
+        for person in range(len(query)) if self._capped and n else ():
             self._cap(query.between(person, person + 1), allowed, lists.at(person), n)
         return lists if lists.picks.shape[1] == n else lists.at(np.s_[:, :n])
 
     def _pool(self, query: Query, allowed: Mask) -> Lists:
         """Lists of n or more, in their last order but for the cap."""
-        n, diversity, capped = self.wanted.n, self.wanted.diversity, self.scope.per_category
+        n, diversity, capped = self.wanted.n, self.wanted.diversity, self._capped
         size = min(max(pool_size(n, diversity), _SPARE if capped and n else 0), len(allowed))
         if not size or not len(query.history.items):
             ranking = Ranking.empty(len(query), size)
@@ -92,23 +101,32 @@ class Selection(NamedTuple):
         return Ranking(picks[order], scores[order])
 
     def _cap(self, query: Query, allowed: Mask, own: Lists, n: int) -> None:
-        """Cut one person's list in place. If too few are left, ask again without the categories that are full."""
-        features, cap = self.data.catalogue.features, self.scope.per_category
+        """Cut one person's list in place. If too few are left, ask again without the groups that are full."""
+        catalogue, cap, products = self.data.catalogue, self.scope.per_category, self._products
         held, kept, pool, ceiling = Counter[int](), list[tuple[int, float, int]](), own, np.inf
+        filed = catalogue.features.filed if cap else {}
+        shown = (
+            set() if products is None else set(products[query.history.items[query.barred]].tolist()) - {-1}
+        )
         while True:
-            for pick, score, source in zip(
-                *(part.tolist() for part in pool.at(pool.picks >= 0)), strict=True
-            ):
-                if len(kept) < n and all(held[each] != cap for each in features.filed.get(pick, ())):
-                    held.update(features.filed.get(pick, ()))
+            for pick, score, source in zip(*(part.tolist() for part in pool), strict=True):
+                if len(kept) == n or pick < 0:
+                    break
+                product = -1 if products is None else products.item(pick)
+                if product not in shown and all(held[each] != cap for each in filed.get(pick, ())):
+                    held.update(filed.get(pick, ()))
+                    shown |= {product} - {-1}
                     kept.append((pick, min(score, ceiling), source))
             if len(kept) == n or pool.picks[-1] < 0:
                 break
-            full, members = [each for each in held if held[each] == cap], features.memberships
+            full, members = [each for each in held if held[each] == cap], catalogue.features.memberships
             spent = np.concatenate((pool.picks, members.sources[np.isin(members.targets, full)]))
-            if not (allowed := allowed & ~self.data.catalogue.mask(spent)).any():
+            allowed = allowed & ~catalogue.mask(spent)
+            if products is not None:
+                allowed &= ~np.isin(products, list(shown))
+            if not allowed.any():
                 break
-            pool, ceiling = self._pool(query, allowed).at(0), kept[-1][1]
+            pool, ceiling = self._pool(query, allowed).at(0), kept[-1][1] if kept else ceiling
         own.picks[:] = -1
         for part, values in zip(own, zip(*kept, strict=True), strict=False):
             part[: len(kept)] = values

@@ -20,9 +20,14 @@ def _builds(facts: Facts) -> dict[str, Build]:
 
 def recommender(facts: Facts, side: str) -> Recommender:
     def read() -> Recommender:
-        if build := _builds(facts).get(side):
-            return Recommender(facts, build)
         name = facts.store.connection.name
+        if build := _builds(facts).get(side):
+            if build.name not in METHODS:
+                raise NotBuiltError(
+                    f"{name} was built with a model called {build.name!r}, which this program has not added. "
+                    "Ask from the program that built it, or run build."
+                )
+            return Recommender(facts, build)
         if not facts.store.count(side):
             raise NotBuiltError(
                 f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.{host_hint(facts.store)}"
@@ -34,7 +39,8 @@ def recommender(facts: Facts, side: str) -> Recommender:
 
 def _counters(side: str, build: Build | None) -> tuple[str, ...]:
     """A model that walks the stored sessions must see new ones. The others answer from their weights."""
-    counters = FACT_COUNTERS if build and METHODS[build.name].in_sessions else CATALOGUE_COUNTERS
+    method = METHODS.get(build.name) if build else None
+    counters = FACT_COUNTERS if method and method.in_sessions else CATALOGUE_COUNTERS
     return *counters[side], f"{side}.Model"
 
 

@@ -1,5 +1,6 @@
 """The stored items or pages, each part read when it is first needed."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -30,11 +31,15 @@ class StoredCatalogue(Catalogue):
     def __init__(self, store: Store, label: str, pages: Mapping[str, Standing] | None = None) -> None:
         """With the standings of `pages`, it has none that is private."""
         self._store = store
-        nodes = store.nodes(label, ["title", "url"]).to_pydict()
+        nodes = store.nodes(label, ["title", "url", *["variant_of"] * (label == "Item")]).to_pydict()
         titles, urls = (dict(zip(nodes["id"], nodes[name], strict=True)) for name in ("title", "url"))
         ids = sorted(titles if pages is None else (id for id, own in pages.items() if own.state != PRIVATE))
         super().__init__(label, ids, list(map(titles.get, ids)))
         self._structure, self.urls = CypherStructure(store, self), list(map(urls.get, ids))
+        if any(products := nodes.get("variant_of", ())):
+            named = dict(zip(nodes["id"], products, strict=True))
+            several = Ids({name for name, count in Counter(products).items() if name and count > 1})
+            self.products = several.of(map(named.get, ids)) if len(several) else None
         if pages is not None:
             shown = [pages[id] for id in ids]
             self.urls, self.aliases = [own.url for own in shown], aliases(pages)
@@ -115,7 +120,7 @@ class StoredCatalogue(Catalogue):
 
 
 def read_offers(store: Store, entries: Catalogue) -> dict[str, Floats]:
-    """Each item's price, its stock, and 1 if it is withdrawn; or NaN. Pages have none of them."""
+    """Each item's price, its stock, and 1 if it is hidden or withdrawn; or NaN. Pages have none of them."""
     if entries.label != "Item":
         return {}
     table = store.nodes("Item", OFFER_PROPERTIES)

@@ -12,7 +12,18 @@ SIDES = ("Item", "Page")
 NODES = {
     "Category": ("name",),
     "Attribute": ("kind", "value", "number", "boolean"),
-    "Item": ("title", "text", "url", "image", "price", "stock", "withdrawn", "origins"),
+    "Item": (
+        "title",
+        "text",
+        "url",
+        "image",
+        "price",
+        "stock",
+        "variant_of",
+        "hidden",
+        "withdrawn",
+        "origins",
+    ),
     "User": ("visitor", "network", "crawler", "seen"),
     "Page": (
         "title",
@@ -36,8 +47,8 @@ NODES = {
 TYPES = (
     dict.fromkeys(("id", "source", "target", "type", "name", "kind", "value", "title", "text"), "string")
     | dict.fromkeys(("url", "image", "visitor", "referrer", "event", "order", "visit"), "string")
-    | dict.fromkeys(("network", "language", "site", "moved_to", "logged"), "string")
-    | dict.fromkeys(("crawler", "listed", "public", "signed_in", "boolean", "withdrawn"), "bool")
+    | dict.fromkeys(("network", "language", "site", "moved_to", "logged", "variant_of"), "string")
+    | dict.fromkeys(("crawler", "listed", "public", "signed_in", "boolean", "hidden", "withdrawn"), "bool")
     | dict.fromkeys(("position", "step", "build", "origins", "status"), "int64")
 )
 """The Arrow types of properties. Any other is a float64, or a learned vector."""
@@ -177,5 +188,5 @@ CATALOGUE_COUNTERS = {
 """The change counters that each side's catalogue depends on. Who saw a page decides whether it is public."""
 FACT_COUNTERS = {"Item": (*_CHANGES_ITEMS, *_CHANGES_EVENTS["Item"]), "Page": CATALOGUE_COUNTERS["Page"]}
 """Those that its catalogue and its interactions depend on."""
-OFFERS, OFFER_PROPERTIES = "offers", ("price", "stock", "withdrawn")
+OFFERS, OFFER_PROPERTIES = "offers", ("price", "stock", "hidden", "withdrawn")
 """The counter for changes to these properties of items alone, which filters read and no model does."""
