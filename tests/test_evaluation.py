@@ -132,15 +132,17 @@ def test_every_method_runs_by_name_and_the_graph_stays_as_it_was(g, tmp_path):
 
 def test_dated_events_are_split_by_date_and_measured_as_a_build_would_answer():
     shape = Shape()
-    events = shape.rows()
+    # With the same people on both sides, training makes the same random choices.
+    events = shape.rows().dropna()
+    events = events[events.groupby("user")["time"].transform("min") < events["time"].median()]
     cut = np.sort(events["time"])[int(0.9 * len(events))]
     with graphrec.open() as whole, graphrec.open() as part:
-        results = shape.load(whole).evaluate("ranking", repeats=True)
+        results = shape.load(whole, events).evaluate("ranking", repeats=True)
         shape.load(part, events[events["time"] < cut]).build()
         held = events[events["time"] >= cut].dropna().drop_duplicates(["user", "item"])
         lists = part.recommend_many({*held["user"]} & {*events["user"][events["time"] < cut]}, repeats=True)
     assert results["model"].tolist() == ["default", "popularity", "trending", "buy-again", "item-knn", "ease"]
-    assert results["precision"][0] == pytest.approx(len(lists.merge(held)) / len(lists), abs=0.01)
+    assert results["precision"][0] == pytest.approx(len(lists.merge(held)) / len(lists))
 
 
 def test_late_rows_are_in_the_query_and_not_in_the_training():

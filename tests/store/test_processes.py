@@ -57,12 +57,12 @@ os.kill(os.getpid(), signal.SIGKILL)"""
 def test_a_child_that_outlives_its_parent_holds_no_lock(tmp_path):
     text = """
 rate("ann")
+parent = os.getpid()
 if not os.fork():
-    parent = os.pidfd_open(os.getppid())
-    os.kill(os.getppid(), signal.SIGKILL)
-    __import__("select").select([parent], [], [])
+    os.kill(parent, signal.SIGKILL)
+    while os.getppid() == parent: os.sched_yield()
     with graphrec.open(os.environ["ADDRESS"], timeout=5) as own: print(own.info()["users"], g.info()["users"])
-else: signal.pause()"""
+else: os.wait()"""
     assert program(tmp_path / "g.graph", text, -9) == ["1 1"]
 
 
