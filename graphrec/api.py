@@ -6,7 +6,6 @@ What only some verbs need is imported lazily, so that each command of the shell 
 import hashlib
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,7 +16,6 @@ from graphrec.compute.blocks import cluster
 from graphrec.data.urls import UrlRules, page_id
 from graphrec.errors import InputError
 from graphrec.ingest.loads import FilePath, Loads
-from graphrec.ingest.report import LoadReport
 from graphrec.recommend.question import Id, ListFilters, Repeats, moment, one_of, several
 from graphrec.recommend.verbs import Questions, Time, side
 from graphrec.store import ready
@@ -30,6 +28,7 @@ lazy from graphrec.ingest.forgetting import ForgetReport, forget, forget_before,
 lazy from graphrec.ingest.visitors import VisitorKey
 lazy from graphrec.recommend.building import BuildReport, build, last_builds
 lazy from graphrec.recommend.publishing import PublishReport, publish, remembered
+lazy from graphrec.recommend.synced import SyncReport
 lazy from graphrec.store.backup import backup, restore
 lazy from graphrec.store.export import to_networkx, to_py2neo, write_graphml
 lazy from graphrec.store.privacy import keep_patterns
@@ -50,17 +49,6 @@ def open(address: Any = None, *, read_only: bool = False, create: bool = True, t
             "Unfinished: %s. If it is not still running, run it again.", task
         )
     return Graph(store)
-
-
-@dataclass(frozen=True)
-class SyncReport:
-    loads: dict[str, LoadReport]
-    """By the name of each query."""
-    builds: list[BuildReport]
-    published: PublishReport | None
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, filter(None, (*self.loads.values(), *self.builds, self.published))))
 
 
 class Graph(Loads, Questions):

@@ -11,6 +11,11 @@ import graphrec
 from graphrec.store.schema import LABELS, marked
 
 OWN_CONSTRAINTS = {(f"graphrec_{label.lower()}", marked(label)) for label in LABELS}
+KEEP_PLANS = {
+    "dbms.cypher.min_replan_interval": "1h",
+    "server.memory.query_cache.per_db_cache_num_entries": 5000,
+}
+"""Each test empties the database and fills it, after which Neo4j would plan every query again."""
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -51,7 +56,7 @@ def server(tmp_path_factory, own_environment):
     if not java() or not shutil.which("mvn"):
         missing("The Neo4j tests need Java and Maven")
     version = os.environ.get("GRAPHREC_TEST_NEO4J", LTS)
-    with Neo4jServer(tmp_path_factory.mktemp("neo4j"), version) as running:
+    with Neo4jServer(tmp_path_factory.mktemp("neo4j"), version, extra=KEEP_PLANS) as running:
         own_environment.setenv("NEO4J_PASSWORD", running.password)
         yield running
 

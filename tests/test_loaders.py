@@ -32,14 +32,15 @@ def loader(name, *arguments):
 def test_movielens_gives_the_same_lists_by_script_shell_and_python_on_both_databases(
     data, neo4j_address, tmp_path
 ):
-    lists = []
+    lists, release = [], shutil.copytree(data / "ml-100k", tmp_path / "ml-100k")
+    (release / "u.data").write_text("".join((release / "u.data").read_text().splitlines(True)[:5000]))
     for address in (tmp_path / "films.graph", neo4j_address):
-        assert "100,000 added" in loader("movielens", data / "ml-100k", "--db", address).stdout
+        assert "5,000 added" in loader("movielens", release, "--db", address).stdout
         printed = shell("recommend", "--user", 196, "--format", "json", "--db", address).stdout
         with graphrec.open(address, read_only=True) as g:
             assert [row["id"] for row in json.loads(printed)] == ids(g.recommend(196))
             lists.append(g.recommend_many())
-    assert len(lists[0]) == 9430
+    assert len(lists[0]) == 10 * lists[0]["user"].nunique() > 3000
     assert lists[0].equals(lists[1])
 
 

@@ -46,14 +46,11 @@ def test_it_runs_once_installed_elsewhere(tmp_path, origin):
     path = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
     environment = os.environ | {"PYTHONPATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache")}
     program = sys.executable, "-S", target / "bin/graphrec"
+    options = {"cwd": tmp_path, "env": environment}
+    assert "2 added" in run(*program, "load", "ratings", "-", input="1,2,3\n1,3,4", **options)
     if origin == "wheel":
-        output = run(*program, "demo", cwd=tmp_path, env=environment)
-        assert all(words in output for words in ("generated", "you rated", "/guides/"))
+        run(*program, "build", "--model", "ibcf", **options)
         assert list((tmp_path / "cache").rglob("*.nbi"))
-    else:
-        assert "1 added" in run(
-            *program, "load", "ratings", "-", input="1,2,3", cwd=tmp_path, env=environment
-        )
     assert (target / "graphrec/server/pages/dashboard.js").exists()
 
 

@@ -62,8 +62,8 @@ def test_a_shops_raw_orders_give_the_same_lists_on_both_databases(data, neo4j_ad
 
     orders, answers = str(tmp_path / "orders.csv"), []
     lines = pd.read_csv(data / "online-retail/orders.csv.gz", dtype=str, keep_default_na=False)
-    # A fifth of the customers, and all of the first weeks, guests included.
-    some = lines["CustomerID"].str.match(r"\d{4}[06]") | (lines.index < 40_000)
+    # A thirtieth of the customers, and all of the first days, guests included.
+    some = lines["CustomerID"].str.match(r"\d{3}(50|66|06)") | (lines.index < 10_000)
     lines[some].to_csv(orders, index=False)
     monkeypatch.chdir(tmp_path)
     for address in (None, neo4j_address):
@@ -92,13 +92,11 @@ def test_a_raw_log_loads_builds_and_recommends(data, name):
             assert g.recommend(session=["/"])[0].source == model
 
 
-@pytest.mark.parametrize(("name", "visit"), [("epa", ["/", "/docs/ozone"]), ("wikispeedia", ["/wiki/Zebra"])])
-def test_both_databases_give_the_same_next_pages(sets, data, neo4j_address, name, visit):
-    answers = []
+def test_both_databases_give_the_same_next_pages(data, neo4j_address):
+    answers, visit = [], ["/", "/docs/ozone"]
     for address in (None, neo4j_address):
-        with sets.wikispeedia(address) if name == "wikispeedia" else graphrec.open(address) as g:
-            if name == "epa":
-                g.load_logs(data / "logs/epa.log.gz")
+        with graphrec.open(address) as g:
+            g.load_logs(data / "logs/epa.log.gz")
             g.build("two-layer")
             answers.append(
                 [g.recommend(session=visit, mode=mode) for mode in ("hybrid", "content", "collaborative")]

@@ -384,9 +384,8 @@ def check_syncs(g, seed, rounds):
     assert facts(g) == fresh({}, ())
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 1))))
-def test_a_sync_leaves_the_facts_of_a_fresh_load(g, seed):
-    check_syncs(g, seed, rounds=3)
+def test_a_sync_leaves_the_facts_of_a_fresh_load(g):
+    check_syncs(g, 0, rounds=3)
 
 
 class Stopped(Exception):

@@ -198,3 +198,8 @@ def test_a_shops_lists_and_rules(run, address, monkeypatch):
         assert cause in run(command, fails=True)
     assert "where" not in run("rules --where", "")
     assert run("rules --clear") == "No rule is in force.\n"
+
+
+def test_the_demo_shows_films_a_site_and_a_shop():
+    output = CliRunner().invoke(app, ["demo"], catch_exceptions=False).stdout
+    assert all(words in output for words in ("generated", "you rated", "/guides/", "orders held both"))

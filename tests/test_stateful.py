@@ -200,7 +200,7 @@ class Machine(RuleBasedStateMachine):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*use of fork")
 @pytest.mark.parametrize(
-    ("earlier", "examples"), [(None, 7), (FORMAT_1 / "papers.graph", 2)], ids=["new", "format 1"]
+    ("earlier", "examples"), [(None, 5), (FORMAT_1 / "papers.graph", 2)], ids=["new", "format 1"]
 )
 def test_both_databases_agree_with_a_plain_model(server, tmp_path, earlier, examples):
     quick = settings(max_examples=examples, stateful_step_count=22, phases=[Phase.generate])

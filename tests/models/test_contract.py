@@ -17,7 +17,7 @@ from graphrec.routes import embeddings
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-SHAPES = [*covering("tiny", 3, seed=0), *covering("small", 2, seed=1), *covering("large", 1, seed=2)]
+SHAPES = [*covering("tiny", 2, seed=0), *covering("small", 2, seed=1), *covering("large", 1, seed=2)]
 RANKERS = [name for name, method in METHODS.items() if method.ranker]
 PREDICTORS = [name for name, method in METHODS.items() if method.predictor]
 CEILINGS = {

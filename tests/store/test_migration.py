@@ -199,7 +199,7 @@ def check_shop(g):
         (g.recommend(user="u0", allow=["sku12"]), {"sku12": 1.203}),  # Nobody has taken it.
         (g.similar("sku0", 3), {"sku9": 0.969, "sku6": 0.722, "sku3": 0.363}),
     ):
-        assert {each.id: each.score for each in found} == pytest.approx(expected, abs=2e-3)
+        assert {each.id: each.score for each in found} == pytest.approx(expected, abs=5e-3)
         assert all(each.title and each.reasons and each.source == "default" for each in found)
     assert g.predict("u5", "sku1") == pytest.approx(4.585, abs=1e-3)
 

@@ -45,7 +45,7 @@ _FOLD_ROWS, _MOST_FOLDS = 400_000, 4
 _EDGES = 300_000
 """About this many edges of each kind are stored in a few seconds."""
 _LEADERS, _LEADERS_WITHOUT_ORDER = 32, 128
-"""Where histories have an order, their latest items say nearly all that the whole does."""
+"""Where histories have an order, their latest items say nearly all that the whole does. One order can hold more."""
 _BLOCK = 256
 _ROOM = 256
 """An idle engine has room for at least this many new candidates. A longer list gets one of its own."""
@@ -150,7 +150,8 @@ class DefaultRanker(Ranker):
         self._reader = Reader(worths, ordered, timed, timed, numbers["ranker_clock"], self._inputs.traits)
         self._similar, self._companions = weights.edges["SIMILAR_TO"], companions(weights, content)
         self._settings, self._trust_in_filing = settings, content.trust_in_filing
-        self._leaders = settings.leaders or (_LEADERS if ordered else _LEADERS_WITHOUT_ORDER)
+        in_turn = ordered and "BOUGHT_WITH" not in weights.edges
+        self._leaders = settings.leaders or (_LEADERS if in_turn else _LEADERS_WITHOUT_ORDER)
         self._idle: list[tuple[Engine, Tracer]] = []
         """Those that no thread is using. One that met an error may not be clean, and never comes back."""
 
