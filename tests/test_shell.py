@@ -201,5 +201,5 @@ def test_a_shops_lists_and_rules(run, address, monkeypatch):
 
 
 def test_the_demo_shows_films_a_site_and_a_shop():
-    output = CliRunner().invoke(app, ["demo"], catch_exceptions=False).stdout
+    output = shell("demo").stdout
     assert all(words in output for words in ("generated", "you rated", "/guides/", "orders held both"))
