@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from graphrec.data.arrays import Floats
@@ -21,6 +22,8 @@ from graphrec.data.arrays import Floats
 LANES = 16
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _CACHE_LINE = 64
+NATIVE = LANES if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else LANES // 2
+"""The lanes that one register holds, at most."""
 
 
 def rounded(count: int) -> int:
@@ -142,9 +145,9 @@ def load_halved(code: Any, array: Any, place: Any) -> Any:
 
 @_instruction("li")
 def kept(code: Any, lanes: Any, bits: Any) -> Any:
-    """Those whose bit is set, moved to the front, and then zeros."""
+    """Those whose bit is set, moved to the front. The rest are undefined: without AVX-512, LLVM fails on zeros there."""
     wanted = code.bitcast(code.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
-    return _call(code, "experimental.vector.compress.v16f32", _FLOATS, lanes, wanted, _FLOATS(0.0))
+    return _call(code, "experimental.vector.compress.v16f32", _FLOATS, lanes, wanted, _FLOATS(ir.Undefined))
 
 
 @_instruction("aii")
@@ -170,13 +173,30 @@ def add(code: Any, array: Any, place: Any, lanes: Any) -> None:
 
 @_instruction("lai")
 def picked(code: Any, lanes: Any, array: Any, place: Any) -> Any:
-    """The lanes that the int32s at this place name."""
-    names, found = code.load(_address(code, array, place), align=4), _FLOATS(None)
-    for lane in map(ir.IntType(32), range(LANES)):
-        found = code.insert_element(
-            found, code.extract_element(lanes, code.extract_element(names, lane)), lane
+    """The lanes that the int32s at this place name. LLVM finds the instruction for this only a register at a time."""
+
+    def run(a: Any, b: Any, first: int, count: int) -> Any:
+        return code.shuffle_vector(
+            a, b, ir.VectorType(ir.IntType(32), count)(list(range(first, first + count)))
         )
-    return found
+
+    def within(source: Any, names: Any) -> Any:
+        found, names = source.type(None), code.and_(names, names.type(NATIVE - 1))
+        for lane in map(ir.IntType(32), range(NATIVE)):
+            found = code.insert_element(
+                found, code.extract_element(source, code.extract_element(names, lane)), lane
+            )
+        return found
+
+    every = code.load(_address(code, array, place), align=4)
+    if NATIVE == LANES:
+        return within(lanes, every)
+    low, high = (run(lanes, lanes, first, NATIVE) for first in (0, NATIVE))
+    halves = [
+        code.select(code.icmp_signed("<", names, names.type(NATIVE)), within(low, names), within(high, names))
+        for names in (run(every, every, first, NATIVE) for first in (0, NATIVE))
+    ]
+    return run(halves[0], halves[1], 0, LANES)
 
 
 @_instruction("lll")
