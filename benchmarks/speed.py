@@ -104,7 +104,11 @@ def races():
             contenders | ({"SASRec": ("learned", "sasrec_within")} if name == "Beauty" else {})
         ).items():
             # A peer that has had three times our time has lost, whatever it would go on to reach.
-            limit = [round(3 * (found["graphrec"]["fit"] + found["graphrec"]["lists"]))] * (who == "SASRec")
+            limit = (
+                [round(3 * (found["graphrec"]["fit"] + found["graphrec"]["lists"]))]
+                if who == "SASRec"
+                else []
+            )
             found[who] = run(*work, train, out, n, *limit)
             ndcg = protocols.scored(pd.read_parquet(out), protocol.test, n)["ndcg"]
             times = {f"{part.title()}, s": found[who][part] for part in ("fit", "lists", "again")}

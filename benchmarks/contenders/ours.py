@@ -231,6 +231,7 @@ def serve(address, port, workers):
 
     run.create_app = with_empty_route
     run.run(address, run.Serving(port=int(port), workers=int(workers)), 60)
+    return {}
 
 
 if __name__ == "__main__":
