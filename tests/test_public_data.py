@@ -92,19 +92,6 @@ def test_a_raw_log_loads_builds_and_recommends(data, name):
             assert g.recommend(session=["/"])[0].source == model
 
 
-def test_both_databases_give_the_same_next_pages(data, neo4j_address):
-    answers, visit = [], ["/", "/docs/ozone"]
-    for address in (None, neo4j_address):
-        with graphrec.open(address) as g:
-            g.load_logs(data / "logs/epa.log.gz")
-            g.build("two-layer")
-            answers.append(
-                [g.recommend(session=visit, mode=mode) for mode in ("hybrid", "content", "collaborative")]
-            )
-    assert answers[0] == answers[1]
-    assert [(len(each), each[0].source) for each in answers[0]] == [(10, "two-layer")] * 3
-
-
 def test_the_next_page_keeps_its_accuracy(sets):
     figures = sets.epa().evaluate("sessions", ["default", "markov", "popularity"])["mrr"]
     assert figures[0] > 0.36

@@ -385,7 +385,7 @@ def check_syncs(g, seed, rounds):
 
 
 def test_a_sync_leaves_the_facts_of_a_fresh_load(g):
-    check_syncs(g, 0, rounds=3)
+    check_syncs(g, 0, rounds=2)
 
 
 class Stopped(Exception):

@@ -7,7 +7,6 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import KEEP_PLANS
 from graphs import contents, rows, shell, table
 from hosts import after_each_write, interrupted
 from neo4j_server import LTS, Neo4jServer
@@ -36,9 +35,7 @@ def hosted(server, tmp_path_factory):
         "db.memory.transaction.max": "8m",
     }
     version = os.environ.get("GRAPHREC_TEST_NEO4J", LTS)
-    with Neo4jServer(
-        home, version, heap="512m", password=server.password, extra=extra | KEEP_PLANS
-    ) as running:
+    with Neo4jServer(home, version, heap="512m", password=server.password, extra=extra) as running:
         yield running
 
 
