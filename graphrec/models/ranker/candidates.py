@@ -28,7 +28,7 @@ _FAINTEST = 0.003
 """A weaker pull would bring no item among the candidates."""
 _ONWARD_FROM, _ONWARD_EDGES = 32, 32
 """The second step follows this many edges from each of this many of the best candidates of the first."""
-_TERMS, _HOLDERS = 32, 30
+_TERMS, _HOLDERS = 100, 30
 """This many of a history's heaviest words and categories each propose this many of their holders."""
 _ALWAYS_POPULAR = 12
 """This many of the items that are popular lately are candidates for everyone."""
