@@ -1,6 +1,7 @@
 """Figures on public data sets, under the protocols of docs/benchmarks.md."""
 
 import json
+import os
 import re
 
 import pandas as pd
@@ -10,6 +11,10 @@ from typer.testing import CliRunner
 
 import graphrec
 from graphrec.cli import app
+
+slow = pytest.mark.skipif(
+    "GRAPHREC_SLOW" not in os.environ, reason="Large builds are slow: set GRAPHREC_SLOW"
+)
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +47,7 @@ def test_the_defaults_keep_their_accuracy_on_movielens(sets):
     assert lists["ndcg"][1] == pytest.approx(0.066, abs=0.001)
 
 
+@slow
 def test_the_next_visit_and_similar_films_keep_their_accuracy(sets):
     import protocols
     import records
@@ -98,6 +104,7 @@ def test_the_next_page_keeps_its_accuracy(sets):
     assert figures[1:].tolist() == pytest.approx([0.358, 0.056], abs=0.01)
 
 
+@slow
 def test_shop_clicks_load_build_and_recommend(sets, data):
     events = pd.read_csv(data / "diginetica/train.csv.gz")
     with graphrec.open() as g:
