@@ -17,6 +17,7 @@ import graphrec
 sys.path.append(str(Path(__file__).parent.parent / "scripts"))
 from neo4j_server import LTS, Neo4jServer
 
+ROUNDS = 3
 MATCH = "MATCH (c:Customer)-[b:PURCHASED]->(p:Product)"
 QUERIES = {
     "a row for each event": f"{MATCH} RETURN c.id AS user, p.sku AS item, b.at AS time",
@@ -43,17 +44,16 @@ def loads(extra):
                 ("a file", {"source": file}),
                 *((name, {"query": text}) for name, text in QUERIES.items()),
             ]
-            # The first load warms the server up, and is not shown.
-            for turn, (name, given) in enumerate([ways[0], *ways]):
-                seconds = measure.seconds(partial(g.load_events, **given))
+            # The first load warms the server up. The ways then take turns, and each shows its median.
+            times = {name: [] for name, _ in ways}
+            for name, given in [ways[0], *ways * ROUNDS]:
+                times[name].append(measure.seconds(partial(g.load_events, **given)))
                 assert g.info()["ratings"] == len(rows)
                 g.remove()
-                if turn:
-                    yield {
-                        "limit": extra.get("db.memory.transaction.max", "none"),
-                        "from": name,
-                        "seconds": seconds,
-                    }
+            for name, own in times.items():
+                least, middle, most = sorted(own[-ROUNDS:])
+                limit = extra.get("db.memory.transaction.max", "none")
+                yield {"limit": limit, "from": name, "seconds": middle, "least": least, "most": most}
 
 
 if __name__ == "__main__":

@@ -426,16 +426,27 @@ def test_a_sync_that_stops_at_any_write_can_be_run_again(monkeypatch):
         assert (facts(g), g.info()["unfinished"]) == (fresh(world, names), [])
 
 
-@pytest.mark.parametrize("count", [39, 40, 41, 200, 777])
+@pytest.mark.parametrize("count", [39, 40, 41, 42, 777])
 @pytest.mark.parametrize("order", ["k", "rand()"])
 def test_pages_hold_each_row_once_even_where_the_order_changes(neo4j_address, monkeypatch, count, order):
-    monkeypatch.setattr(packing, "_FIRST_PAGE", 40)
+    monkeypatch.setattr(packing, "_SAMPLED", 40)
+    monkeypatch.setattr(packing, "_PAGE", 41)
     monkeypatch.setattr(packing, "_OVERLAP", 10)
     with graphrec.open(neo4j_address) as g:
         g.load_ratings(
             query=f"UNWIND range(1, {count}) AS k RETURN k % 7 AS user, k AS item ORDER BY {order}"
         )
         assert (g.info()["items"], g.info()["ratings"]) == (count, count)
+
+
+@pytest.mark.parametrize(("each", "paged"), [(38, True), (39, False)])
+def test_rows_of_long_lists_are_streamed_in_one_run(neo4j_address, monkeypatch, each, paged):
+    pages, real = [], packing._pages
+    monkeypatch.setattr(packing, "_SAMPLED", 5)
+    monkeypatch.setattr(packing, "_pages", lambda *given: pages.append(given) or real(*given))
+    with graphrec.open(neo4j_address) as g:
+        g.load_ratings(query=f"UNWIND range(1, 12) AS k RETURN k AS user, range(1, {each}) AS item")
+        assert (g.info()["ratings"], bool(pages)) == (12 * each, paged)
 
 
 def test_a_mistyped_property_is_refused_and_keeps_the_last_rows(g):

@@ -52,10 +52,10 @@ class UserEvents:
         if not self.added + self.updated:
             return
         store, rows, relation = self._store, self._rows, USER_EVENTS[self._side]
-        origins = np.full(len(rows), self._origin.stored)
+        origins = np.full(len(rows), self._origin.stored or np.nan)
         # The rows of a query have no order of input.
         positions = (
-            np.full(len(rows), None)
+            np.full(len(rows), np.nan)
             if self._origin.is_query
             else store.reserve(len(rows)) + np.arange(len(rows))
         )

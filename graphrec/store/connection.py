@@ -19,6 +19,7 @@ type Columns = Mapping[str, list[Any]]
 type Statement = tuple[str, Parameters]
 
 SCHEMES = [base + secure for base in ("neo4j", "bolt") for secure in ("", "+s", "+ssc")]
+_SHARED = ("build", "origins")
 
 
 class Unwritable(DatabaseError):
@@ -127,13 +128,16 @@ def setting(label: str, ids: list[str], columns: Columns) -> Statement:
 
 
 def creating_edges(relation: Relation, sources: list[int], targets: list[int], columns: Columns) -> Statement:
-    properties, parameters = _per_row(columns, "{}: {}")
+    """A value that all the edges share, such as their `build` or their `origins`, is sent once."""
+    same = {name: columns[name][0] for name in _SHARED if len(set(columns.get(name, ()))) == 1}
+    varying, parameters = _per_row({name: columns[name] for name in columns if name not in same}, "{}: {}")
+    properties = ", ".join(filter(None, [varying, *(f"{name}: ${name}" for name in same)]))
     text = (
         "UNWIND range(0, size($sources) - 1) AS k "
         "MATCH (a) WHERE id(a) = $sources[k] MATCH (b) WHERE id(b) = $targets[k] "
         f"CREATE (a)-[:{relation.type} {{{properties}}}]->(b)"
     )
-    return text, Rows(parameters | {"sources": sources, "targets": targets}, np.array(sources))
+    return text, Rows(parameters | {"sources": sources, "targets": targets}, np.array(sources), **same)
 
 
 def deleting_edges(

@@ -27,6 +27,7 @@ from graphrec.store.forks import abandon
 RETRY_SECONDS = 30.0
 """The driver's own default, which outlasts a cluster's choice of a new leader."""
 _PAUSE_SECONDS = 0.5
+_ALL = -1
 
 _OUT_OF_MEMORY = ("MemoryPoolOutOfMemoryError", "TransactionMemoryLimit", "TransactionOutOfMemoryError")
 _UNWRITABLE = ("Forbidden", "WriteOnReadOnlyAccessDatabase")
@@ -85,8 +86,8 @@ class Driver:
         self._driver = self._connect()
 
     @contextmanager
-    def session(self, write: bool) -> Iterator[neo4j.Session]:
-        with self._explained(), self._session(write) as session:
+    def session(self, write: bool, at_once: int = _ALL) -> Iterator[neo4j.Session]:
+        with self._explained(), self._session(write, at_once) as session:
             yield session
 
     @contextmanager
@@ -97,16 +98,16 @@ class Driver:
                 session.begin_transaction(metadata, timeout=0).run("RETURN 1").consume()
             yield
 
-    def _session(self, write: bool) -> neo4j.Session:
+    def _session(self, write: bool, at_once: int = _ALL) -> neo4j.Session:
         return self._driver.session(
             database=self.database,
             default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
             bookmark_manager=self._driver.execute_query_bookmark_manager,
-            fetch_size=-1,
+            fetch_size=at_once,
         )
 
-    def read[T](self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
-        """A managed transaction, which the driver runs again after a passing failure."""
+    def read[T](self, work: Callable[[neo4j.ManagedTransaction], T], at_once: int = _ALL) -> T:
+        """A managed transaction, which the driver runs again after a passing failure. It fetches `at_once` records."""
 
         answers: list[T] = []
 
@@ -115,7 +116,7 @@ class Driver:
                 answers[:] = [work(transaction)]
 
         # The driver does not retry a commit that went unanswered, but a read has its answer by then.
-        with self.session(write=False) as session, suppress(IncompleteCommit):
+        with self.session(write=False, at_once=at_once) as session, suppress(IncompleteCommit):
             session.execute_read(attempt)
         return answers[0]
 

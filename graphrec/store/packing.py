@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import neo4j
@@ -14,7 +16,10 @@ from graphrec.store.driver import Driver
 from graphrec.store.sources import as_table, of_columns
 
 _ROWS_PER_RECORD = 20_000
-_FIRST_PAGE, _LARGEST_PAGE = 50_000, 400_000
+_SAMPLED, _VALUES_PER_RECORD = 2_000, 40
+"""This many records show whether each holds so many values that the driver's time for a record hardly counts."""
+
+_PAGE = 400_000
 """The server holds a page whole, so none takes more than about 100 MB from the host's own work."""
 _OVERLAP = 100
 """Each page repeats this many rows of the last. They differ if a write, or chance, has moved the rows meanwhile."""
@@ -33,18 +38,25 @@ def packed(query: str, names: Sequence[str], page: str = "") -> str:
 
 
 def answer(driver: Driver, query: str) -> pa.Table:
-    """A user's query. One that cannot be read in pages, as where a column has no name, is read as it is written."""
-    with suppress(DatabaseError):
-        names = driver.read(lambda transaction: transaction.run(f"EXPLAIN\n{query}").keys())
-        if names and all(name.isidentifier() for name in names):
-            return of_columns(names, _pages(driver, packed(query, names, "WITH * SKIP $skip LIMIT $limit")))
+    """A user's query, as it is written. A long answer of short rows is read again in pages, where that can be done."""
 
-    def streamed(transaction: neo4j.ManagedTransaction) -> pa.Table:
+    def streamed(transaction: neo4j.ManagedTransaction, may_page: bool) -> pa.Table | Sequence[str]:
+        """The rows, or else the names of the columns to page."""
         result = transaction.run(query)
         # A record is a tuple, whose own iterator is many times faster than the driver's.
-        return as_table(result.keys(), map(tuple.__iter__, result))
+        names, rows = result.keys(), map(list, map(tuple.__iter__, result))
+        first = list(islice(rows, _SAMPLED))
+        values = sum(len(value) if isinstance(value, list) else 1 for row in first for value in row)
+        is_thin = len(first) == _SAMPLED and values < _SAMPLED * _VALUES_PER_RECORD
+        if may_page and is_thin and all(name.isidentifier() for name in names):
+            return names
+        return as_table(names, chain(first, rows))
 
-    return driver.read(streamed)
+    if isinstance(found := driver.read(partial(streamed, may_page=True), _SAMPLED), pa.Table):
+        return found
+    with suppress(DatabaseError):
+        return of_columns(found, _pages(driver, packed(query, found, "WITH * SKIP $skip LIMIT $limit")))
+    return driver.read(partial(streamed, may_page=False))
 
 
 def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:
@@ -52,13 +64,13 @@ def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:
         records = driver.read(lambda transaction: transaction.run(text, skip=skip, limit=limit).values())
         return [[value for part in parts for value in part] for parts in zip(*records, strict=True)]
 
-    done, size, largest, tail, spent = 0, _FIRST_PAGE, _LARGEST_PAGE, list[list[Any]](), 0.0
+    done, size, tail, spent = 0, _PAGE, list[list[Any]](), 0.0
     while True:
         began, repeated = time.monotonic(), min(done, _OVERLAP)
         try:
             columns = page(done - repeated, size + repeated)
         except TooLarge:
-            if (size := (largest := size // 2)) < _OVERLAP:
+            if (size := size // 2) < _OVERLAP:
                 raise
             continue
         if done and repr([column[:repeated] for column in columns]) != repr(tail):
@@ -67,6 +79,6 @@ def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:
         if len(columns[0]) < size + repeated:
             return
         spent += time.monotonic() - began
-        if spent > max(done + size, _LARGEST_PAGE) * _SECONDS_PER_RECORD:
+        if spent > max(done + size, _PAGE) * _SECONDS_PER_RECORD:
             raise DatabaseError("The query is too slow to run again for each page.")
-        done, size, tail = done + size, min(4 * size, largest), [column[-_OVERLAP:] for column in columns]
+        done, tail = done + size, [column[-_OVERLAP:] for column in columns]
