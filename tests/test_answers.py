@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from graphs import ids, load_films, load_site, rows, table
+from shapes import Shape
 
 import graphrec
 from graphrec import limits, sample
@@ -344,3 +345,32 @@ def test_a_panic_in_the_embedded_engine_is_an_error():
         except graphrec.DatabaseError as error:
             assert "embedded engine failed" in str(error)
         assert g.info()["ratings"] == 400
+
+
+@pytest.mark.parametrize("model", ["default", "htcf", "two-layer"])
+def test_a_fresh_build_answers_as_it_does_once_read_back(g, model):
+    Shape(ratings="mixed", groups="visits", events="typed").load(g).build(model)
+
+    def answers():
+        ratings = [] if model == "two-layer" else [g.predict(f"u{k}", "sku3") for k in range(5)]
+        return (
+            [g.recommend(f"u{k}", session=["sku2"]).rows() for k in range(5)],
+            g.similar("sku1").rows(),
+            ratings,
+        )
+
+    assert g._facts.learned("Item")
+    fresh = answers()
+    g._facts.clear()
+    assert answers() == fresh
+
+
+def test_reasons_are_the_same_whether_read_at_once_or_after_other_lists():
+    with graphrec.open() as g:
+        Shape().load(g).build()
+        asked = [{"user": "u1"}, {"basket": ["sku1", "sku7"]}, {"user": "u2", "n": 40, "repeats": True}]
+        at_once, later = (
+            [g.recommend(**each).rows() for each in asked],
+            [g.recommend(**each) for each in asked],
+        )
+        assert [each.rows() for each in later] == at_once

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from sites import sessions_of, site_of
 import graphrec
 from graphrec import sample
 from graphrec.compute import blocks
-from graphrec.routes import cooccurrence, factors, sequence, similarity
+from graphrec.routes import ROUTES, basket, embeddings, hierarchy, links, popularity, repeats, sequence, text
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
 
@@ -87,17 +88,30 @@ def test_a_cluster_builds_the_same_graph_though_a_worker_dies(g, client, killer,
 def test_a_worker_is_sent_only_what_its_part_reads(client, monkeypatch):
     random, sent, submit = np.random.default_rng(0), [], Client.submit
     visits = sessions_of(random.integers(1000, size=(30_000, 2)).tolist())
-    ones, content = np.ones(60_000, np.float32), Content(site_of(1000), dimensions=4)
-    past = Past(content, visits, ones, ones, ones > 0, 0 * ones, np.bincount(visits.items), ordered=True)
+    visits, ones = replace(visits, referrers=np.roll(visits.items, 1)), np.ones(60_000, np.float32)
+    site = site_of(1000)
+    site.titles = [f"word{k % 50} and word{k % 7}" for k in range(1000)]
+
+    def learned(route):
+        content = Content(site, dimensions=4)
+        past = Past(content, visits, ones, ones, ones > 0, 0 * ones, np.bincount(visits.items), ordered=True)
+        return pickle.dumps(content.keywords if route is text else route.learn(past))
+
+    monkeypatch.setattr(embeddings, "_STEPS_PER_ROUND", 2)
+    monkeypatch.setattr(embeddings, "_MOST_STEPS", 24)
     monkeypatch.setattr(
         Client, "submit", lambda own, *given, **more: sent.append(given) or submit(own, *given, **more)
     )
-    for route, entries in ((cooccurrence, 4000), (similarity, 4000), (factors, 4000), (sequence, 40_000)):
+    # The orders are the co-occurrences of other groups, and the hierarchy is read from the graph as it is.
+    for route in (each for each in ROUTES if each not in (basket, hierarchy)):
+        entries = {sequence: 40_000, text: 1000, popularity: 8000, repeats: 8000, links: 8000}.get(
+            route, 4000
+        )
         monkeypatch.setattr(blocks, "ENTRIES_PER_PART", entries)
-        expected, before = pickle.dumps(route.learn(past)), len(sent)
+        expected, before = learned(route), len(sent)
         with blocks.cluster(client.scheduler.address):
-            assert pickle.dumps(route.learn(past)) == expected
-        assert len(sent) > before + 10
+            assert learned(route) == expected, route
+        assert len(sent) > before + 10, route
     assert max(len(pickle.dumps(given)) for given in sent) < len(pickle.dumps(visits)) / 10
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -78,9 +79,10 @@ class Raw:
         return "again", own["order"].nunique() if "order" in own else len(own)
 
 
-def test_every_counted_reason_is_borne_out_by_the_raw_rows(address):
+def test_every_counted_reason_is_borne_out_by_the_raw_rows(address, monkeypatch):
     seen = Counter()
-    for shape in SHAPES[:: 4 if "://" in address else 1]:
+    for shape, few in zip(SHAPES[:: 4 if "://" in address else 1], cycle((0, 10_000, 10_000))):
+        monkeypatch.setattr("graphrec.recommend.support._FEW_MEMBERS", few)
         events = shape.rows()
         events = events[events["event"] != "return"] if "event" in events else events
         raw, titles = Raw(events), shape.items().set_index("item").get("title")

@@ -64,7 +64,7 @@ def map_parts[T](
     function: Callable[..., T],
     costs: Ints,
     part: Callable[[slice], tuple[Any, ...]],
-    narrowed: Callable[..., tuple[Any, ...]],
+    narrowed: Callable[..., tuple[Any, ...]] = lambda *given: given,
     label: str = "",
 ) -> Iterator[T]:
     """Yield `function(*part(rows))` for runs of rows, in order. `costs` counts the entries that each row reads.
@@ -76,10 +76,24 @@ def map_parts[T](
     if len(runs) == 1:
         yield function(*part(runs[0]))
     elif client := _cluster.get():
-        sent = (client.submit(function, *narrowed(*part(rows)), pure=False) for rows in runs)
+        sent = (
+            client.submit(_Work.run, _Work(function, narrowed(*part(rows))), (), pure=False) for rows in runs
+        )
         yield from track(_in_turn(sent, workers()), label, len(runs))
     else:
         yield from track(_on_threads(lambda rows: function(*part(rows)), runs), label, len(runs))
+
+
+def parts_in(entries: int) -> int:
+    """How many parts this much work is worth."""
+    return 1 + entries // ENTRIES_PER_PART
+
+
+def map_each[T](
+    function: Callable[..., T], parts: list[Any], given: Callable[[Any], tuple[Any, ...]]
+) -> Iterator[T]:
+    """Yield `function(*given(part))` for each part, in order."""
+    return map_parts(function, np.full(len(parts), ENTRIES_PER_PART - 1), lambda run: given(parts[run.start]))
 
 
 def _on_threads[T](function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]:
@@ -163,6 +177,6 @@ class _Work:
     def __init__(self, function: Callable[..., Any], shared: tuple[object, ...]) -> None:
         self.function, self.shared = function, shared
 
-    def run(self, block: tuple[int, int]) -> Any:
+    def run(self, block: tuple[int, ...]) -> Any:
         with one_blas_thread():
             return self.function(*block, *self.shared)

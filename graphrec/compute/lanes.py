@@ -143,13 +143,6 @@ def load_halved(code: Any, array: Any, place: Any) -> Any:
     return code.bitcast(code.shl(halves, _INTS(16)), _FLOATS)
 
 
-@_instruction("li")
-def kept(code: Any, lanes: Any, bits: Any) -> Any:
-    """Those whose bit is set, moved to the front. The rest are undefined: zeros there crash LLVM on AVX2."""
-    wanted = code.bitcast(code.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
-    return _call(code, "experimental.vector.compress.v16f32", _FLOATS, lanes, wanted, _FLOATS(ir.Undefined))
-
-
 @_instruction("aii")
 def load_until(code: Any, array: Any, place: Any, end: Any) -> Any:
     """Reads nothing from `end` on, and has minus infinity there."""

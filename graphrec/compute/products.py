@@ -113,7 +113,7 @@ def singular_vectors(matrix: Matrix, count: int, rounds: int) -> tuple[Floats, F
 
     for _ in range(rounds):
         image = np.zeros(basis.shape)
-        for columns, own in map_parts(_there_and_back, np.diff(matrix.indptr), part, lambda *given: given):
+        for columns, own in map_parts(_there_and_back, np.diff(matrix.indptr), part):
             image[columns] += own
         squares, axes = np.linalg.eigh(image.T @ image)
         kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]

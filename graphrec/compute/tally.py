@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.compute.kernels import bare_kernel
-from graphrec.compute.lanes import LANES, above, bit_count, kept, load, load_bits, padded, store
+from graphrec.compute.lanes import LANES, load, load_bits, padded, store
 from graphrec.data.arrays import Floats, Places, Real, Whole
 
 _AT_ONCE = 8
@@ -68,15 +68,11 @@ def clear(tally: Tally, count: int) -> None:
 @bare_kernel
 def collect(tally: Tally, count: int) -> int:
     """Move the sums back into the list, which then has each column once, and only those above 0."""
-    columns, amounts, sums = tally
+    (columns, amounts, sums), length = tally, np.uint64(0)
     for at in range(0, count, _AT_ONCE):
-        some, own = _eight(columns, at), amounts[at:]
+        some = _eight(columns, at)
         for k in range(_AT_ONCE):
-            own[k], sums[some[k]] = sums[some[k]], 0
-    length = 0
-    for at in range(0, count, LANES):
-        positive = above(load(amounts, at), 0)
-        store(columns, length, kept(load_bits(columns, at), positive))
-        store(amounts, length, kept(load(amounts, at), positive))
-        length += bit_count(positive)
-    return length
+            amount, sums[some[k]] = sums[some[k]], 0
+            columns[length], amounts[length] = some[k], amount
+            length += np.uint64(amount > 0)
+    return int(np.int64(length))

@@ -34,6 +34,8 @@ class Features:
     """The category above each feature, or -1."""
     edges: Edges
     """From each entry to its own features."""
+    phrases: dict[frozenset[int], str] = field(default_factory=dict)
+    """The words that reasons have found for sets of features."""
     _held: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def of(self, entry: int) -> list[int]:

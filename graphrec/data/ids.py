@@ -53,7 +53,9 @@ def as_id(value: object) -> str:
 
     42, 42.0, "42" and "42.0" are one id. Other text keeps its spelling, so "007" and "NA" stay as they are.
     """
-    if isinstance(value, str):
+    if type(value) is str and value.isascii() and value.isalnum():
+        text = value
+    elif isinstance(value, str):
         text = as_text(value)
         if _WHOLE.fullmatch(text):
             text = _number(float(text))

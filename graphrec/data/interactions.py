@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import repeat
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from graphrec.data.arrays import Floats, Ints, Mask, offsets, owners, pair_keys,
 from graphrec.data.events import Event
 
 _CHOOSE, _RATE, _VIEW, _BUY = map(int, (Event.CHOOSE, Event.RATE, Event.VIEW, Event.PURCHASE))
+_SHAPES_KEPT = 32
+"""Most live visits are a few views long, and making their columns afresh would be a tenth of a query."""
 
 type Columns = tuple[Ints, Ints, Floats, Floats, Ints, Ints, Mask]
 """`starts`, `items`, `ratings`, `times`, `events`, `steps` and `in_order`. Kernels take a plain tuple quickest."""
@@ -108,7 +110,18 @@ class Interactions:
 
     def rows(self, rows: Ints | Mask | slice, starts: Ints) -> Interactions:
         """These rows, in this order, as the people that `starts` marks out."""
-        return Interactions(starts, *[column[rows] for column in self._columns], names=self.names)  # type: ignore[arg-type, misc]
+        return Interactions(
+            starts,
+            self.items[rows],
+            self.ratings[rows],
+            self.times[rows],
+            self.events[rows],
+            self.steps[rows],
+            self.sessions[rows],
+            self.in_order[rows],
+            self.referrers[rows],
+            self.names,
+        )
 
     def where(self, keep: Mask) -> Interactions:
         """The same people, with only these rows."""
@@ -132,32 +145,15 @@ class Interactions:
         step, session = (
             (int(self.steps.max()) + 1, int(self.sessions.max(initial=0))) if len(self.items) else (1, 0)
         )
-        chosen, views, lines, count = (
-            len(given),
-            len(viewed),
-            len(basket),
-            len(given) + len(viewed) + len(basket),
-        )
-        last = step + count - lines
-        items, ratings, events = (
-            [*viewed, *basket],
-            [np.nan] * (views + lines),
-            [_VIEW] * views + [_BUY] * lines,
-        )
+        items = np.array([item for item, _ in given] + viewed + basket, np.int32)
+        (times := np.empty(len(items))).fill(time)
+        starts, ratings, events, *rest = _shaped(len(given), len(viewed), len(basket), step, session)
         if given:
-            items[:0], ratings[:0] = zip(*given, strict=True)
-            events[:0] = (_RATE if rating == rating else _CHOOSE for _, rating in given)
-        later = Interactions(
-            np.array((0, count), np.int64),
-            np.fromiter(items, np.int32, count),
-            np.fromiter(ratings, np.float32, count),
-            np.fromiter(repeat(time), np.float64, count),
-            np.fromiter(events, np.int32, count),
-            np.fromiter([*range(step, last), *[last] * lines], np.int32, count),
-            np.fromiter([-1] * chosen + [session + 1] * views + [session + 2] * lines, np.int32, count),
-            np.fromiter([False] * (count - lines) + [True] * lines, bool, count),
-            np.fromiter(repeat(-1), np.int32, count),
-        )
+            ratings = np.concatenate(
+                (np.array([rating for _, rating in given], np.float32), ratings[len(given) :])
+            )
+            events = np.where(np.isnan(ratings), events, np.int32(_RATE))
+        later = Interactions(starts, items, ratings, times, events, *rest)
         return self.followed_by(later) if len(self.items) else later
 
     def followed_by(self, later: Interactions) -> Interactions:
@@ -224,6 +220,21 @@ class Interactions:
         steps = np.where((self.sessions >= 0) & ~self.in_order, self.steps + 1, 0)
         order = np.lexsort((steps, self.people)) if steps.any() and not steps.all() else slice(None)
         return replace(self, times=np.full(len(steps), np.nan), steps=steps).rows(order, self.starts)
+
+
+@lru_cache(_SHAPES_KEPT)
+def _shaped(chosen: int, views: int, lines: int, step: int, session: int) -> tuple[Any, ...]:
+    """The columns of so many chosen items, views and lines of an order, but for their items and times."""
+    sizes, count = (chosen, views, lines), chosen + views + lines
+    return (
+        np.array((0, count), np.int64),
+        np.full(count, np.nan, np.float32),
+        np.array((_CHOOSE, _VIEW, _BUY), np.int32).repeat(sizes),
+        np.minimum(np.arange(step, step + count, dtype=np.int32), step + count - lines),
+        np.array((-1, session + 1, session + 2), np.int32).repeat(sizes),
+        np.arange(count) >= count - lines,
+        np.full(count, -1, np.int32),
+    )
 
 
 def in_steps(rows: Interactions, people: Ints, count: int, places: Floats) -> tuple[Interactions, Ints]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphrec.compute.kernels import bare_kernel
+from graphrec.compute.kernels import bare_kernel, kernel
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.data.events import Event, code, event_name
 from graphrec.data.interactions import Columns, Interactions
@@ -99,6 +99,12 @@ class Target:
         _weigh_all(self.aims, rows.columns, rows.marks(), likings := np.empty(len(rows.items), np.float32))
         return likings
 
+    def telling(self, rows: Interactions, untold: Mask) -> dict[int, int]:
+        """For each item that one person likes, its row that says most: a rating, or else the latest target."""
+        count = _telling(*self.aims, rows.columns, untold, found := np.empty((2, len(rows.items)), np.int32))
+        items, own = found[:, :count].tolist()
+        return dict(zip(items, own, strict=True))
+
     def liked(self, rows: Interactions) -> Interactions:
         """The rows without those on items that the person thinks less of than neutral."""
         return rows.where(self.likings(rows) >= 0)
@@ -121,6 +127,24 @@ def holds(members: Ints, event: int) -> bool:
 def _among(members: Ints, events: Ints, found: Mask) -> None:
     for row in range(len(events)):
         found[row] = holds(members, events[row])
+
+
+@kernel
+def _telling(
+    aimed: Ints, neutral: np.float32, span: np.float32, rows: Columns, untold: Mask, found: Ints
+) -> int:
+    """Items and their rows, with those that say most last. `untold` may be empty."""
+    items, events, count = rows[1], rows[4], 0
+    likings = np.empty(len(items), np.float32)
+    is_mixed = len(items) > 0 and events.min() < events.max()
+    marks = np.zeros(items.max() + 1 if is_mixed or (events == _DISLIKE).any() else 0, np.int32)
+    weigh_likings(Aims(aimed, neutral, span), rows, 0, len(items), marks, likings)
+    for rank in range(4):
+        for row, item in enumerate(items):
+            if holds(aimed, events[row]) + 2 * (events[row] == _RATE) == rank:
+                found[0, count], found[1, count] = item, row
+                count += (likings[row] > 0) & (len(untold) == 0 or not untold[item])
+    return count
 
 
 @bare_kernel

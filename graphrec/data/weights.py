@@ -1,7 +1,9 @@
 """What a model hands to the store, and is made again from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from graphrec.data.arrays import Edges, Floats, Ints
 
@@ -39,6 +41,22 @@ class Weights:
 
     vectors: dict[str, Few] = field(default_factory=dict)
     """Properties like those of `nodes`. They are read back here if the model names them among its `few`."""
+
+    def as_stored(self) -> Weights:
+        """At the precision with which the graph gives them back."""
+
+        def single(arrays: dict[str, Floats]) -> dict[str, Floats]:
+            return {name: np.asarray(each, np.float32) for name, each in arrays.items()}
+
+        return Weights(
+            {name: np.asarray(each, np.float64) for name, each in self.numbers.items()},
+            single(self.nodes),
+            single(self.features),
+            {type: replace(each, properties=single(each.properties)) for type, each in self.edges.items()},
+            vectors={
+                name: Few(own, np.asarray(values, np.float32)) for name, (own, values) in self.vectors.items()
+            },
+        )
 
     def __or__(self, other: Weights) -> Weights:
         return Weights(

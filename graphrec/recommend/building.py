@@ -59,7 +59,8 @@ def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping
     for side in sides:
         with store.writing(f"build for {side.lower()}s"):
             store.update(target=store.state.target if target is None else list(target))
-            own = _build_side(facts, side, name, given)
+            own, learned = _build_side(facts, side, name, given)
+        facts.learned(side).update(learned)
         counts = {
             what: own.get(what, 0) + counts.get(what, 0) for what in sorted(counts | own, key=_PLACES.index)
         }
@@ -127,10 +128,13 @@ def tuned_name(kind: type[Model], name: str, side: str) -> str:
     return f"{side.lower()} ranker" if kind.name == "ranker" else kind.name or name
 
 
-def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) -> dict[str, int]:
+def _build_side(
+    facts: Facts, side: str, name: str, given: Mapping[str, Any]
+) -> tuple[dict[str, int], dict[str, Weights]]:
+    """Answers with its counts, and with what each model learned."""
     store, method, people = facts.store, models.METHODS[name], facts.people(side)
     data = Dataset.of(facts.catalogue(side), people.rows, Target.of(people.rows, store.state.target))
-    weights, used = Weights(), {}
+    weights, used, learned = Weights(), {}, {}
     if len(data.catalogue):
         taken, (votes, since) = (
             np.bincount(people.rows.items, data.target.hit_by(people.rows), len(data.catalogue)),
@@ -144,7 +148,9 @@ def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) ->
                 kind, store.state.tuned.get(tuned_name(kind, name, side), {}) | dict(given)
             )
             used[part] = asdict(settings)
-            weights = kind.fit(data, settings) | weights if len(data.catalogue) else weights
+            if len(data.catalogue):
+                weights = (fitted := kind.fit(data, settings)) | weights
+                learned[part] = fitted.as_stored()
     counts = side_counts(facts, side)
     about = {"counts": counts, "changes": counters(store, side), "target": asdict(data.target)}
     about["given"] = {name: value for own in used.values() for name, value in own.items() if name in given}
@@ -154,7 +160,7 @@ def _build_side(facts: Facts, side: str, name: str, given: Mapping[str, Any]) ->
     if side == "Page":
         refresh_view_weights(store, data, people)
     edges = [*weights.edges.values(), *filter(None, [weights.session_edges])]
-    return counts | {"edges": sum(len(each.sources) for each in edges)}
+    return counts | {"edges": sum(len(each.sources) for each in edges)}, learned
 
 
 def stored_target(build: Build) -> Target:

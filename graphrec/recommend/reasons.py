@@ -10,13 +10,14 @@ from typing import cast
 import numpy as np
 
 from graphrec.data.arrays import Mask
-from graphrec.data.catalogue import Catalogue
-from graphrec.data.events import Event, did
+from graphrec.data.catalogue import Catalogue, Features
+from graphrec.data.events import Event
 from graphrec.data.query import Contribution, Query
 from graphrec.data.target import Target
+from graphrec.recommend.naming import Naming
 from graphrec.recommend.results import Reason, Reasons
-from graphrec.recommend.support import Support, Unit
-from graphrec.routes.content import words
+from graphrec.recommend.support import Support, Unit, Way
+from graphrec.routes.terms import words
 
 SHOWN = 3
 _FEWEST = 2
@@ -26,7 +27,7 @@ _SLIGHT = 0.1
 _SLIGHT_WORDS = frozenset(
     words("the and for with from your you this that how der die das und les des del con")
 )
-_TITLES_KEPT = 50_000
+_TITLES_KEPT = _PHRASES_KEPT = 50_000
 _RATE, _VIEW, _UNITS = int(Event.RATE), int(Event.VIEW), tuple(Unit)
 _DATES = -6e10, 2.5e11
 """The seconds that `datetime` can hold."""
@@ -41,7 +42,7 @@ _OF_RATINGS = {
 }
 
 
-class Wording:
+class Wording(Naming):
     """Words the reasons of one person's results. With no `query`, they are about an item, and to nobody."""
 
     def __init__(
@@ -54,84 +55,34 @@ class Wording:
         since: float = np.nan,
         who: str = "you",
     ) -> None:
-        """Only a rating's reasons need no `support`. `untold` entries are never named. A trend counts from `since`."""
-        self._catalogue, self._target, self._query, self._untold = catalogue, target, query, untold
-        self._history, self._since, self._who = None if query is None else query.history, since, who
-        self._support = cast(Support, support)
-        self._sentences: dict[tuple[int, Unit, bool, int, int], tuple[str, str]] = {}
-
-    @cached_property
-    def _basket(self) -> set[int]:
-        """What is in the basket has not been bought yet, and may only be the product in view."""
-        if self._query is None or not self._query.live[0]:
-            return set()
-        rows, live = self._query.history, slice(-int(self._query.live[0]), None)
-        return set(rows.items[live][rows.in_order[live]].tolist())
-
-    @cached_property
-    def _own(self) -> dict[int, int]:
-        """For each item of the history that is liked, its row that says most: a rating, or else the latest target."""
-        if (rows := self._history) is None:
-            return {}
-        told = self._target.likings(rows) > 0
-        if self._untold is not None:
-            told &= ~self._untold.take(rows.items)
-        own = told.nonzero()[0]
-        if len(set(rows.events.tolist())) > 1:
-            own = own[(self._target.hit_by(rows) + 2 * (rows.events == _RATE))[own].argsort(kind="stable")]
-        return dict(zip(rows.items.take(own).tolist(), own.tolist(), strict=True))
-
-    def _title(self, entry: int) -> str | None:
-        """A page's path is public. Any other id is the shop's own, and is not for its customers."""
-        id = self._catalogue.ids[entry]
-        return self._catalogue.titles[entry] or (
-            id if id[0] == "/" and self._catalogue.label == "Page" else None
-        )
-
-    def _event(self, entry: int) -> int:
-        return self._target.main if self._history is None else self._history.events.item(self._own[entry])
-
-    def _you(self, row: int, what: str) -> str:
-        assert self._history is not None
-        rating, done = self._history.ratings.item(row), self._did(self._history.events.item(row), what)
-        return f"{self._who} {done} {rating:g}" if rating == rating else f"{self._who} {done}"
-
-    def _name(self, entry: int, yours: bool = False) -> str:
-        """The entry by its title, and with `yours` or with no title, by what the person did with it."""
-        title, noun = self._title(entry), {"Item": "an item", "Page": "a page"}[self._catalogue.label]
-        if self._history is None:
-            return title or f"the {noun.split()[1]} in view"
-        if entry in self._basket:
-            return title or f"{noun} in the basket"
-        if title and not yours:
-            return title
-        clause = " ".join(self._you(self._own[entry], "").split())
-        return f"{title}, which {clause}" if title else f"{noun} that {clause}"
-
-    def _did(self, event: int, what: str) -> str:
-        own = None if self._history is None else self._history.names.get(event)
-        return did(own or self._target.name(event), what)
+        """Only a rating's reasons need no `support`. A trend counts from `since`."""
+        super().__init__(catalogue, target, query, untold, who)
+        self._support, self._since = cast(Support, support), since
+        self._sentences: dict[tuple[int, Way], tuple[str, str]] = {}
 
     def _from_history(self, item: int, terms: list[Contribution]) -> list[Reason]:
         """A guess is given only where nothing can be stated."""
-        stated, largest, own, basket = [], None, self._own, self._basket
+        stated, largest, own, basket, least = [], None, self._own, self._basket, 0.0
         for term in terms:
             kind, amount, via = term
-            if via in own:
-                if via in basket:
-                    term = term._replace(kind=(kind := "basket"))
-                if amount < _SLIGHT * (largest := largest or term).amount:
+            if via not in own:
+                continue
+            if via in basket:
+                term = term._replace(kind=(kind := "basket"))
+            if not largest:
+                largest, least = term, _SLIGHT * amount
+            elif amount < least:
+                break
+            if via == item:
+                found: Reason | None = self._again(item, term._replace(kind="repeat"))
+            elif kind in _BY_CONTENT:
+                found = self._by_content(item, term) or self._counted(item, term)
+            else:
+                found = self._counted(item, term) or self._by_content(item, term)
+            if found and found not in stated:
+                stated.append(found)
+                if len(stated) == SHOWN:
                     break
-                if via == item:
-                    reason: Reason | None = self._again(item, term._replace(kind="repeat"))
-                elif kind in _BY_CONTENT:
-                    reason = self._by_content(item, term) or self._counted(item, term)
-                else:
-                    reason = self._counted(item, term) or self._by_content(item, term)
-                if reason and reason not in stated:
-                    stated.append(reason)
-                    if len(stated) == SHOWN:
-                        break
         if largest and not stated:
             whom, name = "you" if self._who == "you" else "them", self._name(largest.via, yours=True)
             return [self._reason(f"it may suit {whom}, judging by {name}", largest)]
@@ -139,8 +90,9 @@ class Wording:
 
     def for_result(self, item: int, terms: list[Contribution]) -> Reasons:
         """The person's own items come first."""
-        stated = self._from_history(item, terms)
-        for term in terms if len(stated) < SHOWN else ():
+        if len(stated := self._from_history(item, terms)) == SHOWN:
+            return tuple(stated)
+        for term in terms:
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
             elif term.kind in ("popularity", "trending") and (popular := self._popular(item, term)):
@@ -218,14 +170,14 @@ class Wording:
 
     def _counted(self, item: int, term: Contribution) -> Reason | None:
         kind, amount, via = term
-        event = self._event(via)
-        for unit, in_turn, mine, theirs in _ways(kind, event, self._target.main, self._catalogue.label):
-            if (count := self._support.both(via, mine, item, theirs, unit, in_turn)) >= _FEWEST:
-                if not (around := self._sentences.get(key := (via, unit, in_turn, mine, theirs))):
-                    around = self._sentences[key] = self._around_count(*key)
-                return Reason(
-                    f"{around[0]}{count:,}{around[1]}", kind, amount, self._catalogue.ids[via], count
-                )
+        rows, main, entries = self._history, self._target.main, self._catalogue
+        for way in _ways(
+            kind, main if rows is None else rows.events.item(self._own[via]), main, entries.label
+        ):
+            if (count := self._support.both(via, item, way)) >= _FEWEST:
+                if not (around := self._sentences.get((via, way))):
+                    around = self._sentences[via, way] = self._around_count(via, *way)
+                return Reason(f"{around[0]}{count:,}{around[1]}", kind, amount, entries.ids[via], count)
         return None
 
     def _around_count(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
@@ -287,20 +239,26 @@ class Wording:
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""
         features = self._catalogue.features
-        if not (both := (features.held(a) & features.held(b)) - features.commonplace):
-            return ""
-        count, parts = len(features.categories.ids), []
-        shared = sorted(both.difference(map(features.parents.item, both)))
-        if categories := [features.values[f] for f in shared if f < count]:
-            parts.append(f"are in {', '.join(categories[:SHOWN])}")
-        if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
-            parts.append(f"have {', '.join(attributes[:SHOWN])}")
-        return f"both {' and '.join(parts)}"
+        if (phrase := features.phrases.get(both := features.held(a) & features.held(b))) is None:
+            if len(features.phrases) >= _PHRASES_KEPT:
+                features.phrases.clear()
+            phrase = features.phrases[both] = _both_hold(features, both - features.commonplace)
+        return phrase
+
+
+def _both_hold(features: Features, both: frozenset[int]) -> str:
+    count, parts = len(features.categories.ids), []
+    shared = sorted(both.difference(map(features.parents.item, both)))
+    if categories := [features.values[f] for f in shared if f < count]:
+        parts.append(f"are in {', '.join(categories[:SHOWN])}")
+    if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
+        parts.append(f"have {', '.join(attributes[:SHOWN])}")
+    return f"both {' and '.join(parts)}" if parts else ""
 
 
 @cache
-def _ways(kind: str, own: int, main: int, label: str) -> list[tuple[Unit, bool, int, int]]:
-    """What to count, the closest to a contribution first: a unit, whether order matters, and the two events."""
+def _ways(kind: str, own: int, main: int, label: str) -> list[Way]:
+    """What to count, the closest to a contribution first."""
     orders = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
     ways = [orders] * (kind == "basket")
     if own == _VIEW and (kind != "together" or label == "Page"):

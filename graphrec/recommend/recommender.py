@@ -55,16 +55,14 @@ class Recommender:
         return weights
 
     def _opened[M: Model](self, kind: type[M]) -> M:
-        if (stored := self.build.settings.get(kind.name or self.build.name)) is None:
+        if (stored := self.build.settings.get(name := kind.name or self.build.name)) is None:
             raise NotBuiltError(
                 f"The {self.side.lower()}s' default model was built by an earlier graphrec, whose ranker has been "
                 "replaced. The data is all there: run build once (graphrec build)."
             )
-        return kind(
-            self._weights(kind.prefix, kind.edge_types, kind.few),
-            self.data,
-            self._method.settings(kind, stored),
-        )
+        fresh = self.facts.learned(self.side).pop(name, None)
+        weights = fresh or self._weights(kind.prefix, kind.edge_types, kind.few)
+        return kind(weights, self.data, self._method.settings(kind, stored))
 
     @cached_property
     def ranker(self) -> Ranker:

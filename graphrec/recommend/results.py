@@ -80,7 +80,7 @@ class Recommendations(list[Recommendation]):
     def rows(self) -> list[Sequence[Any]]:
         """The values of `COLUMNS`, as plain Python."""
         return [
-            (rank, each.id, each.title, each.score, each.source, list(map(str, each.reasons)), each.url)
+            (rank, each.id, each.title, each.score, each.source, [*map(str.__str__, each.reasons)], each.url)
             for rank, each in enumerate(self, 1)
         ]
 

@@ -2,6 +2,7 @@
 
 from array import array
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 from pyroaring import FrozenBitMap
@@ -13,6 +14,9 @@ from graphrec.data.interactions import Interactions
 from graphrec.data.target import Target
 from graphrec.store.interactions import People
 
+_FEW_MEMBERS = 10_000
+"""Up to here, the bits of an integer hold a set in about a kilobyte, and meet another sooner than a roaring bitmap."""
+
 
 class Unit(StrEnum):
     """What is counted. Only users are people: two guests may be one."""
@@ -22,11 +26,15 @@ class Unit(StrEnum):
     VISITS = "visits"
 
 
-class _Audiences(dict[int, FrozenBitMap]):
+type Way = tuple[Unit, bool, int, int]
+"""What to count: a unit, whether order matters, and the events on the first item and on the second."""
+
+
+class _Audiences(dict[int, Any]):
     """Each item's members, as sorted arrays, and as a set once it is asked for."""
 
     def __init__(self, rows: Interactions, keep: Mask, members: Ints, item_count: int) -> None:
-        own = np.flatnonzero(keep)
+        own, self.as_bits = np.flatnonzero(keep), members.max(initial=0) < _FEW_MEMBERS
         order = np.argsort(keys := pair_keys(rows.items[own], members[own]), kind="stable")
         own, keys = own[order], keys[order]
         firsts, lasts = own[np.diff(keys, prepend=-1) != 0], own[np.diff(keys, append=-1) != 0]
@@ -34,9 +42,12 @@ class _Audiences(dict[int, FrozenBitMap]):
         self.steps, self.times = np.stack((rows.steps[firsts], rows.steps[lasts])), rows.times[lasts]
         """The steps of each member's first and last row, and the time of the last."""
 
-    def __missing__(self, item: int) -> FrozenBitMap:
-        members = array("I", self.members[self.starts[item] : self.starts[item + 1]].tobytes())
-        return self.setdefault(item, FrozenBitMap(members))
+    def __missing__(self, item: int) -> Any:
+        members = self.members[self.starts[item] : self.starts[item + 1]]
+        if self.as_bits:
+            bits = np.packbits(np.bincount(members) > 0, bitorder="little")
+            return self.setdefault(item, int.from_bytes(bits.tobytes(), "little"))
+        return self.setdefault(item, FrozenBitMap(array("I", members.tobytes())))
 
 
 class _ByEvent(dict[tuple[int, Unit], _Audiences]):
@@ -66,12 +77,16 @@ class Support:
         times = audiences.times[audiences.starts[item] : audiences.starts[item + 1]]
         return len(times) if since != since else int(np.count_nonzero(times >= since))
 
-    def both(self, first: int, mine: int, second: int, theirs: int, unit: Unit, in_turn: bool) -> int:
-        """How many did the one with the first item and the other with the second. Only views count `in_turn`."""
+    def both(self, first: int, second: int, way: Way) -> int:
+        """How many did the one thing with the first item and the other with the second. Only views count in turn."""
+        unit, in_turn, mine, theirs = way
         these = self._audiences[mine, unit]
         if in_turn:
             return _in_turn(these.starts, these.members, these.steps, first, second)
-        return these[first].intersection_cardinality(self._audiences[theirs, unit][second])
+        those = these if mine == theirs else self._audiences[theirs, unit]
+        a, b = these[first], those[second]
+        count: int = (a & b).bit_count() if these.as_bits else a.intersection_cardinality(b)
+        return count
 
 
 @bare_kernel

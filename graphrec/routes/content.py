@@ -1,12 +1,7 @@
 """What the catalogue says of each entry, as sparse vectors. New entries have theirs without a build."""
 
-import re
-from array import array
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse, pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,48 +9,15 @@ from scipy.sparse import csr_array
 from graphrec.compute.sparse import Matrix, holding, matrix, row_of_each, scaled, strongest, unit, where
 from graphrec.data.arrays import Floats
 from graphrec.data.catalogue import Catalogue
-from graphrec.data.urls import url_path
 from graphrec.data.weights import Weights
+from graphrec.routes.terms import keyword_counts
 
-_UNSPACED = "\u0e00-\u0eff\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uff66-\uff9f\U00020000-\U0003ffff"
-"""Chinese, Japanese, Thai and Lao."""
-_WORD, _RUN = re.compile(r"\w+"), re.compile(rf"[^\W{_UNSPACED}]+|([{_UNSPACED}]+)")
-_KANA_ALONE = re.compile("[\u3040-\u309f]+")
-_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;")
-"""Shops export their descriptions as HTML."""
-_CHARACTERS = 4000
-"""A text's subject shows in its first few paragraphs, and reading all of a site would slow every start."""
 _KEYWORDS = 40
 """An entry keeps its heaviest terms, which bounds the work of a query."""
-_TITLE_REPEATS = 2
 _BY_FOLDER = 0.05
 """A site's folders often go by date or by kind. Beside its text, they say little of the subject."""
 _LENDERS = 10
 """The entries whose vectors make the guess at one that is missing."""
-
-
-def words(text: str) -> list[str]:
-    """Scripts with no spaces give each pair of characters. Pairs of hiragana are mostly grammar, and are left out."""
-    if text.isascii():
-        return _WORD.findall(text.lower())
-    found: list[str] = []
-    for run in _RUN.finditer(text.casefold()):
-        pairs = map("".join, pairwise(run[1])) if len(run[1] or "") > 1 else [run[0]]
-        found += filterfalse(_KANA_ALONE.fullmatch, pairs) if run[1] else pairs
-    return found
-
-
-def term_counts(documents: Iterable[list[str]]) -> Matrix:
-    """Documents by terms."""
-    vocabulary: dict[str, int] = {}
-    starts, terms, counts = [0], array("i"), array("f")
-    for bag in map(Counter, documents):
-        terms.extend([vocabulary.setdefault(term, len(vocabulary)) for term in bag])
-        counts.extend(bag.values())
-        starts.append(len(terms))
-    return csr_array(
-        (np.array(counts, np.float32), np.array(terms, np.int32), starts), (len(starts) - 1, len(vocabulary))
-    )
 
 
 def memberships(catalogue: Catalogue) -> Matrix:
@@ -134,7 +96,7 @@ class Content:
 
     @property
     def keywords(self) -> Matrix:
-        """Words, and pairs of words in titles. A page with no title has the last part of its URL for one."""
+        """Unit vectors of TF-IDF."""
         return self._worded[0]
 
     @cached_property
@@ -144,16 +106,9 @@ class Content:
 
     @cached_property
     def _worded(self) -> tuple[Matrix, Floats]:
-        def terms(id: str, title: str | None, text: str | None) -> list[str]:
-            named = words(title or "".join(url_path(id)[-1:]))
-            # The pair that opens a title tells its first word, often a brand or a series, from the same word elsewhere.
-            named += map(" ".join, pairwise(["", *named]))
-            return named * _TITLE_REPEATS + words(_MARKUP.sub(" ", text[:_CHARACTERS])) if text else named
-
-        entries = self.catalogue
         if not self.text:
             return csr_array((len(self), 0), dtype=np.float32), np.zeros(len(self))
-        return _tf_idf(term_counts(map(terms, entries.ids, entries.titles, entries.texts, strict=True)))
+        return _tf_idf(keyword_counts(self.catalogue))
 
     @cached_property
     def categories(self) -> Matrix:

@@ -4,12 +4,14 @@ A history's state is the sum of three running means of input embeddings, which f
 of the next item is the state times that item's output embedding, plus the log of its popularity.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import batched
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphrec.compute.blocks import one_blas_thread
+from graphrec.compute.blocks import map_each, one_blas_thread, parts_in
 from graphrec.compute.kernels import kernel, summing_kernel
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Floats, Ints, Mask, Real, distinct, spans, taken
@@ -38,6 +40,8 @@ _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS, _MOST_STEPS = 4, 500, 30, 12_000
 """Small data needs more passes to get enough steps, and the ceiling bounds the time on large data."""
 _REFRESH = 0.3
 """The share of a full run that brings earlier embeddings up to date."""
+_STEPS_PER_ROUND, _MOST_CHAINS = 50, 4
+"""On large data, several chains take this many steps side by side from the same embeddings, and are then merged."""
 _RATE = 0.1
 _PENALTY_AT_300K = 0.005
 """The L2 penalty. It falls with the root of the number of rows."""
@@ -61,6 +65,13 @@ class Tables(NamedTuple):
     squares: Floats
     """Adagrad's sums, for each item's memories and then its output."""
     log_popularity: Floats
+
+
+class _Step(NamedTuple):
+    batch: Batch
+    negatives: Ints
+    corrections: Floats
+    rate: Real
 
 
 def learn(past: Past) -> Weights:
@@ -98,8 +109,9 @@ def learn(past: Past) -> Weights:
     bounds, penalty = np.cumsum(chances), _PENALTY_AT_300K * (size / 3e5) ** -0.5
     # Where nobody takes an item twice, one that was already taken is no rival to the next.
     once_only = len(distinct(rows.pairs)) > 0.98 * len(rows.items)
-    order, room = np.zeros(0, np.int64), np.empty(_BATCH * _NEGATIVES, np.float32)
-    with one_blas_thread():
+
+    def plan() -> Iterator[_Step]:
+        order = np.zeros(0, np.int64)
         for step in track(range(steps), "Embeddings", steps):
             if len(order) < _BATCH:
                 order = spans(rows.starts, random.permutation(people))[0]
@@ -108,12 +120,72 @@ def learn(past: Past) -> Weights:
             drawn = np.searchsorted(bounds, random.random(_NEGATIVES)).clip(max=count - 1)
             negatives, times = np.unique(drawn, return_counts=True)
             corrections = np.log(times / _NEGATIVES / chances[negatives]).astype(np.float32)
-            by_input, by_output, items = gradients(tables, batch, negatives, corrections, once_only, room)
-            rate = _RATE * min(1, 2.02 - 2 * step / steps)
-            _descend(tables, batch.items, by_input, items, by_output, np.float32(rate), np.float32(penalty))
+            yield _Step(batch, negatives, corrections, np.float32(_RATE * min(1, 2.02 - 2 * step / steps)))
+
+    def given(chain: tuple[_Step, ...]) -> tuple[Any, ...]:
+        return *_narrowed(tables, chain), once_only, np.float32(penalty)
+
+    chains = batched(plan(), _STEPS_PER_ROUND, strict=False)
+    with one_blas_thread():
+        for together in batched(chains, min(parts_in(size), _MOST_CHAINS), strict=False):
+            _merge(tables, list(map_each(_trained, list(together), given)))
     known = np.bincount(rows.items, lengths[rows.people] > 1, count) > 0
     learned = zip(NAMES, (*tables.inputs.swapaxes(0, 1), tables.outputs), strict=True)
     return Weights(vectors={name: Few(past.best_known[known], table[known]) for name, table in learned})
+
+
+def _narrowed(tables: Tables, chain: tuple[_Step, ...]) -> tuple[Ints, Tables, list[_Step]]:
+    """The items that these steps touch, their embeddings, and the steps as they index those."""
+    is_touched = np.zeros(len(tables.outputs), bool)
+    for step in chain:
+        is_touched[step.batch.items] = is_touched[step.negatives] = True
+    items, places = np.flatnonzero(is_touched), np.cumsum(is_touched, dtype=np.int32) - 1
+    steps = [
+        step._replace(
+            batch=step.batch._replace(items=places[step.batch.items]), negatives=places[step.negatives]
+        )
+        for step in chain
+    ]
+    return items, taken(tables, items), steps
+
+
+def _trained(
+    items: Ints, start: Tables, steps: list[_Step], once_only: bool, penalty: Real
+) -> tuple[Ints, Tables]:
+    """The items, and how these steps change their tables."""
+    tables, room = Tables._make(map(np.copy, start)), np.empty(_BATCH * _NEGATIVES, np.float32)
+    for batch, negatives, corrections, rate in steps:
+        by_input, by_output, targets = gradients(tables, batch, negatives, corrections, once_only, room)
+        _descend(tables, batch.items, by_input, targets, by_output, rate, penalty)
+    for now, before in zip(tables, start, strict=True):
+        now -= before
+    return items, tables
+
+
+def _merge(tables: Tables, chains: list[tuple[Ints, Tables]]) -> None:
+    """Each chain's change counts by the root of its share of the squared gradients.
+
+    An embedding that one chain alone touched gets all of that change. A plain sum would overshoot for popular items.
+    """
+    whole = np.zeros_like(tables.squares)
+    for items, change in chains:
+        whole[items] += change.squares
+    for items, change in chains:
+        shares = np.divide(
+            change.squares, whole[items], out=np.ones_like(change.squares), where=whole[items] > 0
+        )
+        _add_change(tables, items, change, np.sqrt(shares))
+    tables.squares[:] += whole
+
+
+@summing_kernel
+def _add_change(tables: Tables, items: Ints, change: Tables, shares: Floats) -> None:
+    for row, item in enumerate(items):
+        for table in range(len(KEEPS) + 1):
+            values = tables.inputs[item, table] if table < len(KEEPS) else tables.outputs[item]
+            own = change.inputs[row, table] if table < len(KEEPS) else change.outputs[row]
+            for axis in range(len(values)):
+                values[axis] += shares[row, table] * own[axis]
 
 
 def gradients(

@@ -3,21 +3,27 @@
 import numpy as np
 
 from graphrec.compute.sparse import along, as_edges, matrix, over, scaled, strongest
+from graphrec.data.arrays import Ints, pair_keys, pairs_of
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
-from graphrec.routes.past import Past
+from graphrec.routes.past import Past, Stretch
 from graphrec.routes.signals import Focus, Prior, Signal, Walk
 
 _MOST_LINKS, _MOST_LINKS_BACK = 500, 50
 """Bounds on a query's work. A site's home page has a link from every other."""
 
 
+def _followed(stretch: Stretch) -> tuple[Ints, Ints]:
+    """Pairs of a referrer and a page, and how often each was followed."""
+    rows = stretch.rows.where(stretch.rows.followed)
+    return np.unique(pair_keys(rows.referrers, rows.items), return_counts=True)
+
+
 def learn(past: Past) -> Weights:
-    rows = past.rows
-    followed = rows.followed
-    if not (past.content.links and followed.any()):
+    if not (past.content.links and past.rows.followed.any()):
         return Weights()
-    counts = matrix(rows.referrers[followed], rows.items[followed], 1, (past.count, past.count))
+    pairs, times = map(np.concatenate, zip(*past.in_parts(_followed), strict=True))
+    counts = matrix(*pairs_of(pairs), times, (past.count, past.count))
     return Weights(edges={"REFERS_TO": as_edges(strongest(counts, _MOST_LINKS))})
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from graphrec.data.arrays import places
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
-from graphrec.routes.past import Past
+from graphrec.routes.past import Amounts, Past, Stretch
 from graphrec.routes.signals import Prior, Signal
 
 FADES = (0.005, 0.02, 0.08, 0.3)
@@ -22,31 +22,36 @@ _DAY = 86_400
 """What people take after their first day differs from what brought them in."""
 
 
+def _amounts(stretch: Stretch) -> Amounts:
+    rows, strengths, loved, _, ages = stretch
+    depths, returning = places(rows.people), rows.times > rows.times[rows.starts[rows.people]] + _DAY
+    fading = [strengths * np.exp(-ages / fade) for fade in FADES]
+    return {
+        "rows": strengths > 0,
+        "popularity": strengths,
+        "loved": loved,
+        "casual": strengths / np.sqrt(np.diff(rows.starts)[rows.people]),
+        "entries": depths == 0,
+        "depth": np.log1p(depths),
+        "returning": strengths * returning,
+        "returning_lately": fading[2] * returning,
+        "oldest": ages,
+        "age": ages,
+    } | {str(fade): own for fade, own in zip(FADES, fading, strict=True)}
+
+
 def learn(past: Past) -> Weights:
-    rows, strengths = past.rows, past.strengths
-    lengths = np.diff(rows.starts)[rows.people]
-    oldest = np.zeros(past.count, np.float32)
-    np.maximum.at(oldest, rows.items, past.ages.astype(np.float32))
-    nodes = {
-        "popularity": past.total(strengths),
-        "seen": past.seen.astype(np.float32),
-        "loved": past.total(past.loved),
-        "casual": past.total(strengths / np.sqrt(lengths)),
-    }
+    totals = past.totals(_amounts, largest=("oldest",))
+    rows, nodes = totals["rows"], {name: totals[name] for name in ("popularity", "loved", "casual")}
+    nodes["seen"] = past.seen.astype(np.float32)
     if past.ordered:
-        nodes["entries"] = past.total(np.diff(rows.people, prepend=-1) != 0)
-        depths = np.log1p(places(rows.people))
-        nodes["depth"] = past.total(depths - depths.sum() / max(len(depths), 1)) / (
-            past.total(strengths > 0) + 3
-        )
-    if (returning := rows.times > rows.times[rows.starts[rows.people]] + _DAY).any():
-        nodes["returning"] = past.total(strengths * returning)
-        nodes["returning_lately"] = past.total(strengths * returning * np.exp(-past.ages / FADES[2]))
-    if past.ages.any():
-        nodes["lately"] = np.column_stack(
-            [past.total(strengths * np.exp(-past.ages / fade)) for fade in FADES]
-        )
-        nodes["oldest"], nodes["age"] = oldest, past.total(past.ages) / (past.total(strengths > 0) + 1)
+        usual = totals["depth"].sum() / max(len(past.strengths), 1)
+        nodes |= {"entries": totals["entries"], "depth": (totals["depth"] - usual * rows) / (rows + 3)}
+    if totals["returning"].any():
+        nodes |= {name: totals[name] for name in ("returning", "returning_lately")}
+    if totals["oldest"].any():
+        nodes["lately"] = np.column_stack([totals[str(fade)] for fade in FADES])
+        nodes["oldest"], nodes["age"] = totals["oldest"], totals["age"] / (rows + 1)
     return Weights(nodes={f"ranker_{name}": values for name, values in nodes.items()})
 
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from graphrec.data.arrays import Floats, distinct, pairs_of
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
-from graphrec.routes.past import Past
+from graphrec.routes.past import Amounts, Past, Stretch
 from graphrec.routes.signals import Prior, Signal
 
 OCCASION_SECONDS = 6 * 3600
@@ -13,24 +12,24 @@ OCCASION_SECONDS = 6 * 3600
 CYCLE = "days between repeats"
 
 
+def _amounts(stretch: Stretch) -> Amounts:
+    """Each target event is a person's first on its item, or a repeat, which may begin another occasion."""
+    rows, aimed = stretch.rows, np.flatnonzero(stretch.aimed)
+    order = aimed[np.argsort(rows.pairs[aimed], kind="stable")]
+    repeats, gaps = np.zeros(len(rows.items), bool), np.zeros(len(rows.items))
+    repeats[order[1:]], gaps[order[1:]] = np.diff(rows.pairs[order]) == 0, np.diff(rows.times[order])
+    again = repeats & (gaps > OCCASION_SECONDS)
+    logs = np.log(np.where(again, gaps / 86_400, 1))
+    return {"takers": stretch.aimed & ~repeats, "repeats": repeats, "occasions": again, "log days": logs}
+
+
 def learn(past: Past) -> Weights:
-    takers = np.bincount(pairs_of(distinct(past.rows.pairs[past.aimed]))[1], minlength=past.count).astype(
-        np.float32
-    )
-    nodes = {"takers": takers, "repeats": past.total(past.aimed) - takers} | _cycles(past)
+    totals = past.totals(_amounts)
+    nodes, logs = {name: totals[name] for name in ("takers", "repeats")}, totals["log days"]
+    if (occasions := totals["occasions"]).any():
+        # A geometric mean, in which the mean of all items counts as one more.
+        nodes["cycle"] = np.exp((logs + logs.sum() / occasions.sum()) / (occasions + 1))
     return Weights(nodes={f"ranker_{name}": values for name, values in nodes.items()})
-
-
-def _cycles(past: Past) -> dict[str, Floats]:
-    """Each item's geometric mean of the days between occasions, counting the mean of all items as one more."""
-    rows = past.rows.where(past.aimed)
-    order = np.argsort(rows.pairs, kind="stable")
-    gaps = np.diff(rows.times[order])
-    if not (again := (np.diff(rows.pairs[order]) == 0) & (gaps > OCCASION_SECONDS)).any():
-        return {}
-    items, logs = rows.items[order[1:]][again], np.log(gaps[again] / 86_400)
-    means = (np.bincount(items, logs, past.count) + logs.mean()) / (np.bincount(items, None, past.count) + 1)
-    return {"cycle": np.exp(means).astype(np.float32)}
 
 
 def signals(weights: Weights, content: Content) -> list[Signal]:

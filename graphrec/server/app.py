@@ -5,7 +5,6 @@ import json
 import secrets
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
 from importlib.resources import files
 from mimetypes import guess_type
 from typing import Annotated, Any
@@ -18,6 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from graphrec.errors import GraphrecError, InputError, NotBuiltError
@@ -25,8 +25,9 @@ from graphrec.server.box import Box
 from graphrec.server.follower import Follower
 from graphrec.server.gate import Gate
 from graphrec.server.live import Live
-from graphrec.server.parameters import Parameters, explained, model
+from graphrec.server.parameters import explained, model
 from graphrec.server.questions import QUESTIONS, Download, Question
+from graphrec.server.replica import Replica
 from graphrec.server.status import status
 from graphrec.server.workers import counted_in
 
@@ -50,18 +51,27 @@ _PAGE_HEADERS = {
 _REFUSED: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "A JSON object whose `error` names the cause."}
 }
+_NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+"""A trace would hold the URLs of people's visits, and the environment alone could send it elsewhere."""
 
 
 def create_app(
     follower: Follower, hosts: Collection[str], token: str, live: Live | None = None, box: Box | None = None
 ) -> FastAPI:
     # FastAPI's own docs page loads its scripts from another host.
-    app = FastAPI(title="graphrec", version="1", docs_url=None, redoc_url=None, responses=_REFUSED)
+    app = FastAPI(
+        title="graphrec",
+        version="1",
+        docs_url=None,
+        redoc_url=None,
+        responses=_REFUSED,
+        telemetry=_NO_TELEMETRY,
+    )
     (registry := CollectorRegistry()).register(_Gauges(follower, live))
     guarded = APIRouter(dependencies=[Depends(_checking(token))] if token else [])
     threads = ThreadPoolExecutor(_THREADS)
     for path, question in QUESTIONS.items():
-        _add_question(guarded, path, question, partial(_answered, follower, question), threads)
+        _add_question(guarded, path, question, follower, threads)
 
     @guarded.get("/status")
     def overview() -> Response:
@@ -118,7 +128,7 @@ def _add_question(
     router: APIRouter,
     path: str,
     question: Question,
-    answer: Callable[[Parameters], Response],
+    follower: Follower,
     threads: Executor,
 ) -> None:
     """A GET is checked by pydantic directly, since FastAPI would take as long over its fields as a list takes."""
@@ -137,7 +147,14 @@ def _add_question(
         return await post(parameters)
 
     async def post(parameters: Any) -> Response:
-        return await asyncio.get_running_loop().run_in_executor(threads, answer, parameters)
+        graph, given = follower.replica, parameters.given
+        # Handing a short list to a thread would take as long as making it.
+        if question.is_brief(given) and graph.guard.acquire(blocking=False):
+            try:
+                return _answered(graph, question, given)
+            finally:
+                graph.guard.release()
+        return await asyncio.get_running_loop().run_in_executor(threads, _answered, graph, question, given)
 
     post.__annotations__["parameters"] = in_body
     described = [
@@ -148,12 +165,12 @@ def _add_question(
     router.post(path, name=f"post {name}", description=about)(post)
 
 
-def _answered(follower: Follower, question: Question, parameters: Parameters) -> Response:
-    answer = question.answer(follower.replica, **parameters.given)
+def _answered(graph: Replica, question: Question, given: dict[str, Any]) -> Response:
+    answer = question.answer(graph, **given)
     return (
         StreamingResponse(answer.parts, media_type=answer.media_type)
         if isinstance(answer, Download)
-        else _json(answer)
+        else Response(to_json(answer), media_type=JSONResponse.media_type)
     )
 
 

@@ -70,7 +70,10 @@ class Parameters(BaseModel):
 
     @model_validator(mode="after")
     def _bounded(self) -> Parameters:
-        if sum(len(value) for value in self.given.values() if isinstance(value, list | dict)) > MOST_ENTRIES:
+        if (
+            sum([len(value) for value in self.given.values() if isinstance(value, (list, dict))])
+            > MOST_ENTRIES
+        ):
             raise ValueError(f"A request's lists may hold {MOST_ENTRIES:,} entries in all")
         return self
 

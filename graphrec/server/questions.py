@@ -13,6 +13,7 @@ from graphrec.server.replica import Replica
 
 type Json = dict[str, Any]
 _WHO = ("user", "history", "session", "basket", "time")
+_SHORT_LIST = 50
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
@@ -167,6 +168,11 @@ def _listed(results: Recommendations, reasons: bool) -> Json:
 class Question:
     answer: Callable[..., Json | Download]
     parameters: tuple[str, ...]
+
+    def is_brief(self, given: Json) -> bool:
+        """Whether its answer takes a few milliseconds at most."""
+        is_short = given.get("n", 0) <= _SHORT_LIST and not given.get("diversity")
+        return is_short and self.answer in (recommend, similar, trending)
 
 
 _LIST = ("n", "category", "allow", "deny", "where", "per_category", "reasons")

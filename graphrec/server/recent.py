@@ -55,7 +55,8 @@ class LiveFacts(Facts):
         self.recent = Recent()
 
     def latest(self, side: str) -> float:
-        return float(np.fmax(super().latest(side), self.recent.latest.get(side, np.nan)))
+        stored = super().latest(side)
+        return stored if stored > (live := self.recent.latest.get(side, stored)) else live
 
     def offers(self, side: str, given: dict[str, Floats] | None = None) -> dict[str, Floats]:
         offers, places = super().offers(side, given), self.catalogue(side).place

@@ -40,7 +40,7 @@ class Replica(Graph):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, LiveFacts(store))
-        self.builds = current_builds(store)
+        self.guard, self.builds = store.guard, current_builds(store)
         if not self.builds:
             raise NotBuiltError(f"{store.connection.name} has no model to serve. Load data and build first.")
         self._read(lambda _: self._read_everything())

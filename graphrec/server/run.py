@@ -23,7 +23,7 @@ from graphrec.server.follower import Follower
 from graphrec.server.journal import Journal, usual_path
 from graphrec.server.live import Live
 from graphrec.server.storing import keep_rebuilding
-from graphrec.server.workers import forked
+from graphrec.server.workers import forked, listeners
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _SHORTEST_TOKEN = 16
@@ -79,14 +79,12 @@ def run(address: str, options: Serving, timeout: float) -> None:
     if options.workers > 1 and (options.accept_events or origins):
         raise InputError("--accept-events and --box-origin keep one journal, so they need a single worker.")
     try:
-        listener = socket.create_server(
-            (host, options.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        sockets = listeners(host, options.port, options.workers)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {name}:{options.port}: {os.strerror(error.errno or 0)}. Try --port."
         ) from None
-    with listener:
+    with sockets[0] as listener:
         follower, live, box = _first_copy(address, timeout, options.wait), None, None
         chores: list[Callable[[], None]] = [partial(keep_rebuilding, address, every)] * bool(every)
         if options.accept_events or origins:
@@ -99,7 +97,7 @@ def run(address: str, options: Serving, timeout: float) -> None:
             [*_LOOPBACK_NAMES, name, *options.allow_host] if _is_loopback(host) or options.allow_host else []
         )
 
-        def serve(*chores: Callable[[], None]) -> None:
+        def serve(listener: socket.socket, *chores: Callable[[], None]) -> None:
             app = create_app(follower, hosts, token, live, box)
             for chore in (follower.follow, *chores):
                 threading.Thread(target=chore, daemon=True).start()
@@ -116,9 +114,9 @@ def run(address: str, options: Serving, timeout: float) -> None:
                 follower.stop()
 
         gc.freeze()
-        with forked(options.workers - 1, serve):
+        with forked(sockets, serve):
             logging.getLogger("graphrec").info("Serving at http://%s:%d/", name, listener.getsockname()[1])
-            serve(*chores)
+            serve(listener, *chores)
 
 
 def _keep_saving(box: Box) -> None:

@@ -3,10 +3,13 @@
 import multiprocessing
 import os
 import signal
+import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from prometheus_client import CollectorRegistry, multiprocess, values
 
@@ -23,21 +26,32 @@ def counted_in(registry: CollectorRegistry) -> CollectorRegistry | None:
     return None
 
 
+def listeners(host: str, port: int, count: int) -> list[socket.socket]:
+    """One for each worker. Linux deals connections out among them; on one socket, the first to wake would take all."""
+    listen = partial(socket.create_server, family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # This fails if the port is in use, even by a server that would share it.
+    with listen((host, port)) as alone:
+        if count == 1 or sys.platform != "linux":
+            return [alone.dup() for _ in range(count)]
+        port = alone.getsockname()[1]
+    return [listen((host, port), reuse_port=True) for _ in range(count)]
+
+
 @contextmanager
-def forked(count: int, serve: Callable[[], None]) -> Iterator[None]:
-    """`serve` runs in this many other processes while the context lasts."""
-    if not count:
+def forked(sockets: list[socket.socket], serve: Callable[[socket.socket], None]) -> Iterator[None]:
+    """While the context lasts, another process serves each of the sockets but the first."""
+    if len(sockets) == 1:
         yield
         return
     if not hasattr(os, "fork"):
         raise InputError("--workers needs a system that can fork. Run several servers behind a proxy.")
     with tempfile.TemporaryDirectory() as os.environ[_COUNTS]:
         values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
-        others = [
-            multiprocessing.get_context("fork").Process(target=_work, args=(serve,)) for _ in range(count)
-        ]
-        for each in others:
+        process = multiprocessing.get_context("fork").Process
+        others = [process(target=_work, args=(serve, own, sockets)) for own in sockets[1:]]
+        for each, own in zip(others, sockets[1:], strict=True):
             each.start()
+            own.close()
         # uvicorn raises the signal again once it has stopped, which must not skip the lines below.
         signal.signal(signal.SIGTERM, lambda *_: None)
         try:
@@ -48,7 +62,7 @@ def forked(count: int, serve: Callable[[], None]) -> Iterator[None]:
                 each.join()
 
 
-def _work(serve: Callable[[], None]) -> None:
+def _work(serve: Callable[[socket.socket], None], own: socket.socket, sockets: list[socket.socket]) -> None:
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -56,4 +70,7 @@ def _work(serve: Callable[[], None]) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
-    serve()
+    # A socket that outlived its worker would be dealt connections that nobody answers.
+    for other in set(sockets) - {own}:
+        other.close()
+    serve(own)

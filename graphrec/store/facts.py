@@ -8,6 +8,7 @@ from typing import Any
 from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
+from graphrec.data.weights import Weights
 from graphrec.store.catalogue import StoredCatalogue, read_offers
 from graphrec.store.interactions import People, read_people
 from graphrec.store.schema import CATALOGUE_COUNTERS, FACT_COUNTERS, OFFERS
@@ -85,6 +86,10 @@ class Facts:
         return self.kept(
             "people", side, FACT_COUNTERS[side], lambda: read_people(self.store, self.catalogue(side))
         )
+
+    def learned(self, side: str) -> dict[str, Weights]:
+        """What this handle's own build has just stored, by model, until that model is opened."""
+        return self.kept("learned", side, (*CATALOGUE_COUNTERS[side], f"{side}.Model"), dict)
 
     def in_memory(self, side: str) -> bool:
         return self._current("people", side, FACT_COUNTERS[side]) is not None

@@ -18,7 +18,7 @@ def test_each_instruction_agrees_with_numpy():
     def every(values, names, halves, out):
         own = lanes.load(values, 0)
         lanes.store(out, 0, lanes.picked(own, names, 0))
-        lanes.store(out, LANES, lanes.kept(own, lanes.above(own, 1)))
+        lanes.store(out, LANES, lanes.filled(lanes.bit_count(lanes.above(own, 1))))
         lanes.store(out, 2 * LANES, lanes.load_until(values, 0, 5))
         lanes.store(out, 3 * LANES, lanes.either(own - 1, lanes.log(own), lanes.sqrt(own)))
         lanes.add(out, 4 * LANES, lanes.load_halved(halves, 0))
@@ -28,7 +28,7 @@ def test_each_instruction_agrees_with_numpy():
     values, names = 2 * random.random(LANES, np.float32), random.integers(LANES, size=LANES, dtype=np.int32)
     assert np.isclose(every(values, names, lanes.halved(values), out), values.sum())
     assert out[0].tolist() == values[names].tolist()
-    assert out[1, : (values > 1).sum()].tolist() == values[values > 1].tolist()
+    assert out[1].tolist() == [(values > 1).sum()] * LANES
     assert out[2].tolist() == [*values[:5], *[-np.inf] * (LANES - 5)]
     assert np.allclose(out[3], np.where(values > 1, np.log(values), np.sqrt(values)))
     assert np.allclose(out[4], values, rtol=0.01)

@@ -32,7 +32,7 @@ from graphrec.models.ranker import (
     worths,
 )
 from graphrec.models.ranker.candidates import Candidates
-from graphrec.models.ranker.engine import Engine
+from graphrec.models.ranker.engine import Engine, describe
 from graphrec.models.ranker.examples import ABSENT, SAMPLED, UNITS_PER_ONE, Examples
 from graphrec.models.ranker.history import LONGEST, OWN, SITUATION, Reader
 from graphrec.models.ranker.inputs import Input, Inputs
@@ -297,8 +297,11 @@ def plain_find(case, read, barred, allowed, wanted):
     vectors = np.hstack([each.vectors.toarray() for each in of_kind(case, Terms)])
     promises = [each.promise for each in of_kind(case, Terms) for _ in range(each.vectors.shape[1])]
     profile = read.leading[:, [Focus.ALL, Focus.RECENT]].sum(axis=1) @ vectors[read.leaders] * promises
-    for term, weight in enumerate(only_largest(profile, candidates._TERMS)):
-        for standing in ((case.trend > 0) * (case.trend + 1) ** 0.1, case.trend == 0):
+    for terms, standing in (
+        (candidates._TERMS_FOR_TAKEN, (case.trend > 0) * (case.trend + 1) ** 0.1),
+        (candidates._TERMS, case.trend == 0),
+    ):
+        for term, weight in enumerate(only_largest(profile, terms)):
             sums += weight * only_largest(vectors[:, term] * standing, candidates._HOLDERS)
     own = read.pulls[:, [Focus.ALL, Focus.RECENT]].sum(axis=1) + 0.1 * sums[read.items] + candidates._FLOOR
     free = allowed & new & ~np.isin(np.arange(COUNT), barred)
@@ -340,7 +343,7 @@ def test_content_proposes_untaken_items_as_far_as_their_weights_trust_it():
     shares = [
         (trusts[each.kind] / 0.5) ** 2 for each in of_kind(case, Terms) for _ in range(each.vectors.shape[1])
     ]
-    close(after, before * np.where(IS_UNTAKEN, np.array(shares)[:, None], 1))
+    close(after, before * np.where(IS_UNTAKEN, np.repeat(shares, 2)[:, None], 1))
 
 
 def plain_parts(case, read, untaken=IS_UNTAKEN):
@@ -482,9 +485,12 @@ def test_an_inputs_share_goes_to_the_items_of_the_history_in_proportion(seed, qu
     found = [np.empty((len(items), LEADING), kind) for kind in (np.int32, np.float32, np.int32)]
     own_query = asked(case.query.between(query, query + 1))
     for at in range(0, len(items), LANES):
-        explanation.trace(
-            case.engine, tracer, own_query, items[at : at + LANES], *(each[at:] for each in found)
-        )
+        some = items[at : at + LANES]
+        assert not (at and explanation.trace(case.engine, tracer, some))
+        describe(case.engine, own_query, some)
+        assert explanation.trace(case.engine, tracer, some)
+        for every, part in zip(found, (tracer.kinds, tracer.amounts, tracer.vias), strict=True):
+            every[at : at + LANES] = part[: len(some)]
     for row, (item, codes, amounts, vias) in enumerate(zip(items, *found, strict=True)):
         [shares], by_via = (
             shares_of(own, read.table[[row]], rest[[row]]),

@@ -40,6 +40,7 @@ from graphrec.routes.content import Content
 from graphrec.routes.cooccurrence import SMOOTHING
 from graphrec.routes.past import _LONGEST_GROUP, Past
 from graphrec.routes.signals import Prior, Walk, in_units
+from graphrec.routes.terms import _CHARACTERS, _TITLE_REPEATS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -388,7 +389,10 @@ def test_embeddings_descend_by_adagrad_with_a_penalty():
     close(tables.squares, squares)
 
 
-def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch):
+@pytest.mark.parametrize("entries", [4000, 1000], ids=["one chain", "four chains"])
+def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch, entries):
+    monkeypatch.setattr(blocks, "ENTRIES_PER_PART", entries)
+    monkeypatch.setattr(embeddings, "_STEPS_PER_ROUND", 5)
     past = past_of_visits([(start + np.arange(6)) % 30 for start in range(600)] + [[30]], 32, dimensions=16)
     assert not embeddings.learn(past).vectors
     monkeypatch.setattr(embeddings, "FEWEST_ROWS", 1000)
@@ -507,7 +511,7 @@ def plain_keywords(catalogue, faint=False):
     def bag(title, text):
         named = (title or "").lower().replace(",", "").split()
         named = [*named, *pairwise(["the start", *named])]
-        return named * content._TITLE_REPEATS + text.split() if text else named
+        return named * _TITLE_REPEATS + text.split() if text else named
 
     return plain_tf_idf(list(map(bag, catalogue.titles, catalogue.texts, strict=True)), faint)
 
@@ -585,7 +589,7 @@ def test_a_new_items_missing_part_is_guessed_from_the_items_that_share_its_other
 
 def test_a_long_text_keeps_its_heaviest_words_and_its_end_is_not_read():
     common = " ".join(f"w{k}" for k in range(2 * content._KEYWORDS))
-    texts = [f"{common} oak oak{' ' * content._CHARACTERS} tin tin", common, "oak", "tin", "tin"]
+    texts = [f"{common} oak oak{' ' * _CHARACTERS} tin tin", common, "oak", "tin", "tin"]
     keywords = Content(site_of(5, texts)).keywords
     assert keywords[[0]].nnz == content._KEYWORDS
     assert ((keywords @ keywords.T).toarray()[0] > 0).tolist() == [True, True, True, False, False]

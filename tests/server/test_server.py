@@ -12,6 +12,7 @@ from graphs import ids, line, load_films, load_shop, load_site, shell, table
 from serving import eventually, serving
 
 import graphrec
+from graphrec.server.workers import listeners
 
 
 @pytest.fixture(scope="module")
@@ -276,6 +277,8 @@ def test_workers_give_one_answer_add_up_their_counts_follow_the_graph_and_end_to
 
         assert lists() == {tuple(expected)}
         assert 'graphrec_requests_total{route="/recommend",status="200"} 40.0' in http.get("/metrics").text
+        with pytest.raises(OSError, match="in use"):
+            listeners(http.base_url.host, http.base_url.port, 2)
         with graphrec.open(address) as g:
             g.rules(deny=expected[:1])
         eventually(lambda: {each[0] for each in lists()} == {expected[1]})

@@ -30,6 +30,8 @@ _ONWARD_FROM, _ONWARD_EDGES = 32, 32
 """The second step follows this many edges from each of this many of the best candidates of the first."""
 _TERMS, _HOLDERS = 100, 30
 """This many of a history's heaviest words and categories each propose this many of their holders."""
+_TERMS_FOR_TAKEN = 32
+"""The other terms propose only items that nobody has taken, which can be reached in no other way."""
 _ALWAYS_POPULAR = 12
 """This many of the items that are popular lately are candidates for everyone."""
 _FLOOR = np.float32(1e-12)
@@ -51,7 +53,8 @@ class Network(NamedTuple):
     term_promises: Floats
     """For each of those, its weight in the rough sum."""
     holders: Rows
-    """Terms by the few items in which each weighs most."""
+    """Each term has two rows: the few taken items in which it weighs most, and the few untaken ones."""
+    terms_for_taken: int
     popular: Places
     """All items, the most popular lately first."""
 
@@ -69,7 +72,6 @@ class Network(NamedTuple):
             )
             edges.append(strongest(sum(parts, nothing), reach))
         every = sum(terms[1:], terms[0]) if terms else nothing[:, :0]
-        # Items that nobody has taken can be reached in no other way, so they have places of their own.
         holders = [
             strongest(scaled(every, standing).T.tocsr(), _HOLDERS)
             for standing in ((trend > 0) * (trend + 1) ** 0.1, 1.0 * (trend == 0))
@@ -82,16 +84,27 @@ class Network(NamedTuple):
             np.array([walk.onward for walk in walks if walk.onward], np.float32),
             Rows.interleaved(terms),
             promises,
-            Rows.of(holders[0] + holders[1]),
+            Rows.interleaved(holders),
+            _TERMS_FOR_TAKEN,
             np.argsort(-trend, kind="stable").astype(np.uint32),
         )
+
+    @property
+    def term_count(self) -> int:
+        return len(self.holders.starts) // 2
+
+    def by_content_alone(self) -> Network:
+        """For taken items that stand in for untaken ones."""
+        return self._replace(outlooks=0 * self.outlooks, terms_for_taken=_TERMS)
 
     def holding_terms_of(self, item: int) -> tuple[Ints, Floats]:
         """The items that its terms propose, with the rough sum for each."""
         signals = len(self.term_promises)
         own, starts = spans(self.terms.starts.view(np.int64), item * signals + np.arange(signals))
         weights = self.terms.values[own] * self.term_promises.repeat(np.diff(starts))
-        held, starts = spans(self.holders.starts.view(np.int64), self.terms.columns[own].astype(np.int64))
+        held, starts = spans(
+            self.holders.starts[::2].view(np.int64), self.terms.columns[own].astype(np.int64)
+        )
         items, places = np.unique(self.holders.columns[held].astype(np.int32), return_inverse=True)
         return items, np.bincount(
             places, self.holders.values[held] * weights.repeat(np.diff(starts)), len(items)
@@ -115,7 +128,7 @@ class Trail(NamedTuple):
     def of(cls, network: Network, leaders: int, room: int) -> Trail:
         terms = int(np.diff(network.terms.starts).max(initial=0)) * len(network.term_promises)
         later = _ONWARD_FROM * _ONWARD_EDGES * len(network.onward) + 2 * _TERMS * _HOLDERS + _ALWAYS_POPULAR
-        width = max(len(network.popular), len(network.holders.starts))
+        width = max(len(network.popular), network.term_count)
         return cls(
             Tally.empty(leaders * max(sum(_OUTLOOKS.values()), terms) + later, width),
             places=np.empty(max(room, _ONWARD_FROM, _TERMS), np.uint32),
@@ -210,8 +223,18 @@ def _heaviest_terms(network: Network, sources: Sources, moment: Moment, trail: T
             count = append(network.terms, item * signals + signal, pull * promise, trail.tally, count)
     spread(trail.tally, count)
     terms = _best(trail, collect(trail.tally, count), trail.terms, trail.term_weights)
-    prefetch_rows(network.holders, trail.terms[:terms], 1, 0, 1)
+    prefetch_rows(network.holders, trail.terms[:terms], 2, 0, 2)
     return terms
+
+
+@bare_kernel
+def _holders(network: Network, trail: Trail, terms: int, count: int) -> int:
+    weights, holders = trail.term_weights[:terms], network.holders
+    for place in trail.places[: largest(weights, trail.terms, network.terms_for_taken, trail.places)]:
+        count = append(holders, trail.terms[place] * 2, weights[place], trail.tally, count)
+    for term in range(terms):
+        count = append(holders, trail.terms[term] * 2 + 1, weights[term], trail.tally, count)
+    return count
 
 
 @bare_kernel
@@ -230,10 +253,7 @@ def find(
         return 0
     (columns, amounts, sums), terms = trail.tally, _heaviest_terms(network, sources, moment, trail)
     count, middles = first_step(network, sources, moment, trail)
-    for term in range(terms):
-        count = append(
-            network.holders, np.int64(trail.terms[term]), trail.term_weights[term], trail.tally, count
-        )
+    count = _holders(network, trail, terms, count)
     for way, weight in enumerate(network.onward):
         count = _second_step(network, trail, middles, way, weight, count)
     popular, enough = network.popular, count + min(wanted, _ALWAYS_POPULAR)

@@ -74,7 +74,7 @@ def _gather(
     lots: Lots,
     out: Examples,
 ) -> int:
-    reader, network, layout, _, marks, sources, trail, found, bench, table, _, for_basket = engine
+    reader, network, layout, _, marks, sources, trail, found, bench, table, for_basket = engine[:11]
     count = 0
     for query in range(len(draws)):
         moment = read(reader, asked, query, marks, sources)

@@ -8,13 +8,12 @@ from graphrec.compute.kernels import bare_kernel
 from graphrec.compute.lanes import LANES, add, either, filled, load, load_halved, padded, store
 from graphrec.compute.selecting import offer
 from graphrec.data.arrays import Floats, Ints, Places
-from graphrec.models.ranker.candidates import first_step, note_seconds
+from graphrec.data.query import LEADING
 from graphrec.models.ranker.engine import Engine
-from graphrec.models.ranker.history import Asked, Moment, Sources, read, unmark
+from graphrec.models.ranker.history import Sources
 from graphrec.models.ranker.inputs import Inputs
 from graphrec.models.ranker.scorer import Backwards, Scorer, share
-from graphrec.models.ranker.sums import find_hits, from_state, into_state, through_terms
-from graphrec.models.ranker.table import fill
+from graphrec.models.ranker.sums import from_state, into_state, through_terms
 from graphrec.routes.signals import Focus
 
 _REPEAT, _POPULARITY = range(2)
@@ -38,12 +37,21 @@ class Tracer(NamedTuple):
     signals: Ints
     """For each signal: its kind, its first column, and the column after its last."""
     focuses: Ints
+    items: Places
+    rows: Ints
+    """Where each result is in the engine's table."""
+    table: Floats
+    """The results' inputs, and then those of what they are compared with."""
     shares: Floats
     by_input: Floats
     """Its last three rows are for the candidate's own past, its popularity, and what is nobody's."""
     pairs: Floats
     """What one unit of each leader's pull brings along each walk, or by another signal."""
     by_kind: Floats
+    kinds: Ints
+    amounts: Floats
+    vias: Ints
+    """These three are the answer: results by `LEADING`. A row that is not full ends in amounts of 0."""
 
     @classmethod
     def of(cls, inputs: Inputs, scorer: Scorer, leaders: int) -> Tracer:
@@ -60,8 +68,12 @@ class Tracer(NamedTuple):
             padded(width, holding=of_input == "situation"),
             padded(width, holding=scorer.typical * (credited == width + _POPULARITY)),
             *(credited, np.array(signals, np.int64).reshape(-1, 3), focuses),
+            *(np.zeros(LANES, np.uint32), np.zeros(LANES, np.int64), padded(2 * LANES, width)),
             *(padded(LANES, width), padded(width + 3, LANES)),
             *(padded(max(layout.edges.walks, 1), leaders, LANES), padded(len(kinds), leaders, LANES)),
+            kinds=np.zeros((LANES, LEADING), np.int32),
+            amounts=np.zeros((LANES, LEADING), np.float32),
+            vias=np.zeros((LANES, LEADING), np.int32),
         )
 
 
@@ -72,21 +84,29 @@ def _clear(array: Floats) -> None:
 
 
 @bare_kernel
-def trace(
-    engine: Engine, tracer: Tracer, asked: Asked, items: Ints, kinds: Ints, amounts: Floats, vias: Ints
-) -> None:
-    """Up to sixteen items' largest contributions above 0, for one query. A row that is not full ends in zeros."""
-    reader, network, layout, scorer, marks, sources, trail, found, bench, table, levels, for_basket = engine
-    moment, size, stride = read(reader, asked, 0, marks, sources), len(items), table.shape[1]
+def trace(engine: Engine, tracer: Tracer, items: Ints) -> bool:
+    """Find up to sixteen items' largest contributions above 0, unless the engine's table lacks one of the items."""
+    layout, sources, found, table, rows = (
+        engine.layout,
+        engine.sources,
+        engine.found,
+        tracer.table,
+        tracer.rows,
+    )
+    leaders, size, stride = engine.in_hand[1], len(items), table.shape[1]
     for row, item in enumerate(items):
-        found.items[row], found.sources[row] = item, max(marks[item], 0) - 1
-    note_seconds(network, trail, first_step(network, sources, moment, trail)[1], found, size)
-    unmark(asked, 0, marks)
-    fill(layout, sources, moment, found, size, marks, bench, table, for_basket)
-    for at in range(0, size * stride, LANES):
-        rest = load(table, at) * load(tracer.kept, at % stride) + load(tracer.rest, at % stride)
-        store(table, size * stride + at, rest)
-    share(scorer, tracer.backwards, table, size, levels, tracer.shares)
+        tracer.items[row], at = item, 0
+        while at < engine.in_hand[0] and found.items[at] != item:
+            at += 1
+        if at == engine.in_hand[0]:
+            return False
+        rows[row] = at
+        for column in range(0, stride, LANES):
+            inputs = load(engine.table, at * stride + column)
+            store(table, row * stride + column, inputs)
+            rest = inputs * load(tracer.kept, column) + load(tracer.rest, column)
+            store(table, (size + row) * stride + column, rest)
+    share(engine.scorer, tracer.backwards, table, size, engine.levels, tracer.shares)
     by_input, by_kind = tracer.by_input, tracer.by_kind
     _clear(by_input)
     for column in range(stride):
@@ -94,19 +114,19 @@ def trace(
         for row in range(size):
             credited[row] += tracer.shares[row, column]
     for row in range(size):
-        by_input[layout.starts.with_last, row] += for_basket[row]
-    _to_leaders(engine, tracer, moment, found.items[:size])
+        by_input[layout.starts.with_last, row] += engine.for_basket[rows[row]]
+    _to_leaders(engine, tracer, sources.leaders[:leaders], tracer.items[:size])
 
-    totals = tracer.pairs[0]
-    for at in range(0, moment.leaders * LANES, LANES):
+    totals, kinds, amounts, vias = tracer.pairs[0], tracer.kinds, tracer.amounts, tracer.vias
+    for at in range(0, leaders * LANES, LANES):
         store(totals, at, 0)
         for kind in range(len(by_kind)):
             add(totals, at, load(by_kind[kind], at))
     for row in range(size):
         # Places from 0 are leaders, and the two below are the candidate's own past and its popularity.
-        places, own, source = vias[row], amounts[row], found.sources[row]
+        places, own, source = vias[row], amounts[row], found.sources[rows[row]]
         places[:], own[:] = -3, 0
-        for place in range(-2, moment.leaders):
+        for place in range(-2, leaders):
             amount = totals[place, row] if place >= 0 else by_input[stride + place + 2, row]
             if amount > own[-1] and (
                 place != _REPEAT - 2 or (source >= 0 and sources.pulls[source, _ALL] > 0)
@@ -118,29 +138,24 @@ def trace(
                 if by_kind[other, place, row] > by_kind[kinds[row, rank], place, row]:
                     kinds[row, rank] = other
             places[rank] = sources.leaders[place] if place >= 0 else items[row] if kind == _REPEAT else -1
+    return True
 
 
 @bare_kernel
-def _to_leaders(engine: Engine, tracer: Tracer, moment: Moment, items: Places) -> None:
+def _to_leaders(engine: Engine, tracer: Tracer, leaders: Places, items: Places) -> None:
     """Sums are linear in the history, so each input's share goes to the leaders in proportion to what they bring."""
-    layout, marks, sources, bench, pairs = (
-        engine.layout,
-        engine.marks,
-        engine.sources,
-        engine.bench,
-        tracer.pairs,
-    )
-    edges, leaders, signals = layout.edges, sources.leaders[: moment.leaders], len(layout.term_columns)
+    layout, marks, sources, bench = engine.layout, engine.marks, engine.sources, engine.bench
+    edges, signals, pairs = layout.edges, len(layout.term_columns), tracer.pairs
     _clear(tracer.by_kind)
     _clear(pairs)
     for row, item in enumerate(items):
         store(bench.weights, row * LANES, 0)
-        marks[item], bench.weights[row, row] = row + 1, 1
-    find_hits(edges, leaders, marks, bench)
+        marks[item], bench.weights[row, row], bench.targets[row] = row + 1, 1, layout.vector_rows[item]
+    # The hits are still those that reached any candidate.
     for leader in range(len(leaders)):
         bench.items[leader] = layout.vector_rows[leaders[leader]]
         for edge in bench.hits[bench.hit_starts[leader] : bench.hit_starts[leader + 1]]:
-            for way in range(edges.walks):
+            for way in range(edges.walks * (marks[edges.targets[np.uint64(edge)]] > 0)):
                 pairs[way, leader, marks[edges.targets[edge]] - 1] = load_halved(
                     edges.weights, edge * edges.walks + way
                 )[0]

@@ -146,7 +146,7 @@ class Inputs:
             )
             signals = np.repeat(np.arange(len(trust)), np.diff(self._term_starts))
             shares = (trust.clip(1e-3) / max(trust.max(), 1e-3))[
-                signals[owners(holders.starts.astype(np.int64))]
+                signals[owners(holders.starts[::2].astype(np.int64))]
             ]
             is_untaken = self.layout.is_untaken[holders.columns[: len(shares)]]
             holders.values[: len(shares)] *= np.where(is_untaken, shares**2, 1)

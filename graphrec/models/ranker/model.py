@@ -1,8 +1,7 @@
 """Learns the routes and the scorer, and answers from them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import batched, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -84,6 +83,18 @@ class RankerSettings:
         return Content(data.catalogue, self.text, self.hierarchy, self.links, neighbours, self.dimensions)
 
 
+@dataclass(slots=True)
+class _Tools:
+    """What one thread works with."""
+
+    engine: Engine
+    tracer: Tracer
+    traced: list[memoryview]
+    """The tracer's answers, flat."""
+    query: Query | None = None
+    """The one whose candidates are in the engine's table, so that its reasons need not work them out again."""
+
+
 class DefaultRanker(Ranker):
     """Scores are logits: an item that scores 1 more than another is e times as likely to be taken next."""
 
@@ -140,7 +151,7 @@ class DefaultRanker(Ranker):
         )
         self._scorer, self._kinds = (
             Scorer.of(numbers, self._inputs.columns, self._inputs.stride),
-            np.array(kinds_of(self._inputs), object),
+            kinds_of(self._inputs),
         )
         self._inputs.favour(self._scorer.direct)
         worths = EventWorths(
@@ -152,7 +163,7 @@ class DefaultRanker(Ranker):
         self._settings, self._trust_in_filing = settings, content.trust_in_filing
         in_turn = ordered and "BOUGHT_WITH" not in weights.edges
         self._leaders = settings.leaders or (_LEADERS if in_turn else _LEADERS_WITHOUT_ORDER)
-        self._idle: list[tuple[Engine, Tracer]] = []
+        self._idle: list[_Tools] = []
         """Those that no thread is using. One that met an error may not be clean, and never comes back."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -161,12 +172,13 @@ class DefaultRanker(Ranker):
     def _engine(self, wanted: int) -> Engine:
         return Engine.of(self._reader, self._inputs, self._scorer, self._leaders, wanted)
 
-    def _borrowed(self) -> tuple[Engine, Tracer]:
+    def _borrowed(self) -> _Tools:
         try:
             return self._idle.pop()
         except IndexError:
             tracer = Tracer.of(self._inputs, self._scorer, self._leaders)
-            return typed(self._engine(max(self._settings.candidates, _ROOM))), typed(tracer)
+            traced = [each.ravel().data for each in (tracer.kinds, tracer.amounts, tracer.vias)]
+            return _Tools(typed(self._engine(max(self._settings.candidates, _ROOM))), typed(tracer), traced)
 
     def _asked(self, query: Query) -> Asked:
         rows = query.history if self._settings.time else query.history.without_times()
@@ -189,27 +201,20 @@ class DefaultRanker(Ranker):
         )
 
     def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
-        tools, asked, shape = self._borrowed(), self._asked(query), (len(items), LEADING)
-        kinds, amounts, vias = (
-            np.empty(shape, np.int32),
-            np.empty(shape, np.float32),
-            np.empty(shape, np.int32),
-        )
+        tools, terms = self._borrowed(), list[Contribution]()
         for at in range(0, len(items), LANES):
-            trace(*tools, asked, items[at : at + LANES], kinds[at:], amounts[at:], vias[at:])
+            some = items[at : at + LANES]
+            if not (tools.query is query and trace(tools.engine, tools.tracer, some)):
+                engine.describe(tools.engine, self._asked(query), some)
+                tools.query = query
+                trace(tools.engine, tools.tracer, some)
+            # Made without a call in Python for each, which would take as long as the tracing.
+            kinds, amounts, vias = (each[: len(some) * LEADING].tolist() for each in tools.traced)
+            parts = zip(map(self._kinds.__getitem__, kinds), amounts, vias, strict=True)
+            terms += map(tuple.__new__, repeat(Contribution), parts)
         self._idle.append(tools)
-        # Made without a call in Python for each, which would take as long as the tracing.
-        parts = zip(
-            self._kinds.take(kinds.ravel()).tolist(),
-            amounts.ravel().tolist(),
-            vias.ravel().tolist(),
-            strict=True,
-        )
-        terms: Iterator[Contribution] = map(tuple.__new__, repeat(Contribution), parts)
-        return [
-            own if own[-1].amount else [term for term in own if term.amount]
-            for own in map(list, batched(terms, LEADING, strict=True))
-        ]
+        each = (terms[at : at + LEADING] for at in range(0, len(terms), LEADING))
+        return [own if own[-1].amount else [term for term in own if term.amount] for own in each]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         """Its `SIMILAR_TO` edges and, below all of those, the other items that go with it."""
@@ -286,8 +291,9 @@ def _example_block(
     own, columns = model._engine(wanted), range(len(inputs.columns))
     own, allowed = own._replace(reader=own.reader._replace(clocked=True)), np.ones(len(own.marks), bool)
     if among is not None:
-        network = own.network._replace(outlooks=0 * own.network.outlooks)
-        own = own._replace(network=network, layout=own.layout._replace(is_untaken=among))
+        own = own._replace(
+            network=own.network.by_content_alone(), layout=own.layout._replace(is_untaken=among)
+        )
         allowed, columns = among, inputs.untaken
     asked = model._asked(moments.query(rows, slice(start, stop), bars))
     return gather(own, asked, moments.truth[start:stop], allowed, wanted, columns, start)
@@ -296,7 +302,8 @@ def _example_block(
 def _rank_block(start: int, stop: int, model: DefaultRanker, query: Query, allowed: Mask, n: int) -> Ranking:
     tools, wanted = model._borrowed(), max(model._settings.candidates, 2 * n)
     ranking = Ranking(np.empty((stop - start, n), np.int32), np.empty((stop - start, n), np.float32))
-    own = tools[0] if 2 * n <= _ROOM else model._engine(wanted)
-    engine.rank(own, model._asked(query.between(start, stop)), allowed, wanted, *ranking)
+    own, query = tools.engine if 2 * n <= _ROOM else model._engine(wanted), query.between(start, stop)
+    engine.rank(own, model._asked(query), allowed, wanted, *ranking)
+    tools.query = query if own is tools.engine else None
     model._idle.append(tools)
     return ranking

@@ -6,12 +6,12 @@ import numpy as np
 
 from graphrec.compute.sparse import Matrix, dots, scaled
 from graphrec.data.arrays import Floats, Ints
-from graphrec.routes.content import term_counts, words
+from graphrec.routes.terms import term_counts, words
 
 
 def tf_idf(texts: Iterable[str]) -> Matrix:
     """Eq. 1: a row of keyword weights for each page. N counts the pages that have words."""
-    counts = term_counts(map(words, texts))
+    counts = term_counts(map(words, texts))[0]
     return scaled(
         counts, columns=np.log(np.count_nonzero(np.diff(counts.indptr)) / np.bincount(counts.indices))
     )
