@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -50,27 +50,34 @@ def requests():
         yield f"{name}, `reasons=false`", [f"{url}&reasons=false" for url in urls]
 
 
+@contextmanager
+def serving(address, workers):
+    """The port of a server."""
+    command = [
+        sys.executable,
+        "-m",
+        "contenders.ours",
+        "serve",
+        address,
+        str(port := free_port()),
+        str(workers),
+    ]
+    with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.DEVNULL) as server:
+        try:
+            _wait(port, server)
+            yield port
+        finally:
+            server.terminate()
+
+
 def served(folder, address):
     for workers in (1, measure.THREADS):
-        command = [
-            sys.executable,
-            "-m",
-            "contenders.ours",
-            "serve",
-            address,
-            str(port := free_port()),
-            str(workers),
-        ]
-        with subprocess.Popen(command, cwd=Path(__file__).parent) as server:
-            try:
-                _wait(port, server)
-                for name, urls in requests():
-                    runs = sorted(
-                        (load(folder, port, urls) for _ in range(3)), key=lambda run: run["Requests a second"]
-                    )
-                    yield {"Workers": workers, "Request": name} | runs[1]
-            finally:
-                server.terminate()
+        with serving(address, workers) as port:
+            for name, urls in requests():
+                runs = sorted(
+                    (load(folder, port, urls) for _ in range(3)), key=lambda run: run["Requests a second"]
+                )
+                yield {"Workers": workers, "Request": name} | runs[1]
 
 
 def _wait(port, server):

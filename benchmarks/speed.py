@@ -90,33 +90,23 @@ def predicting():
         )
 
 
+def _raced(name, protocol, who, *work, limit=()):
+    n, out = protocol.wanted.get("n", 10), FOLDER / "lists"
+    found = run(*work, saved(name, pd.concat([protocol.train, protocol.late])), out, n, *limit)
+    ndcg = protocols.scored(pd.read_parquet(out), protocol.test, n)["ndcg"]
+    times = {f"{part.title()}, s": found[part] for part in ("fit", "lists", "again")}
+    return {name: who, "NDCG": ndcg} | times | {"MB": found["peak_mb"], "Load, s": found.get("load", "")}
+
+
 def races():
     """From the same rows to every user's list, with how good those are. Beauty's titles are left out."""
     peers = {"implicit ALS": "implicit_als", "SANSA": "sansa", "GF-CF": "graph_filter"}
     for name, protocol in (("Gowalla", protocols.gowalla()), ("Beauty", protocols.beauty())):
-        train, out = saved(name, pd.concat([protocol.train, protocol.late])), FOLDER / "lists"
-        n = protocol.wanted.get("n", 10)
-        contenders = {"graphrec": ("ours", "with_lists")} | {
-            peer: ("classic", work) for peer, work in peers.items()
-        }
-        found = {}
-        for who, work in (
-            contenders | ({"SASRec": ("learned", "sasrec_within")} if name == "Beauty" else {})
-        ).items():
-            # A peer that has had three times our time has lost, whatever it would go on to reach.
-            limit = (
-                [round(3 * (found["graphrec"]["fit"] + found["graphrec"]["lists"]))]
-                if who == "SASRec"
-                else []
-            )
-            found[who] = run(*work, train, out, n, *limit)
-            ndcg = protocols.scored(pd.read_parquet(out), protocol.test, n)["ndcg"]
-            times = {f"{part.title()}, s": found[who][part] for part in ("fit", "lists", "again")}
-            yield (
-                {name: who, "NDCG": ndcg}
-                | times
-                | {"MB": found[who]["peak_mb"], "Load, s": found[who].get("load", "")}
-            )
+        raced = partial(_raced, name, protocol)
+        yield (ours := raced("graphrec", "ours", "with_lists"))
+        yield from (raced(peer, "classic", work) for peer, work in peers.items())
+    # A peer that has had three times our time has lost, whatever it would go on to reach.
+    yield raced("SASRec", "learned", "sasrec_within", limit=[round(3 * (ours["Fit, s"] + ours["Lists, s"]))])
 
 
 def building():

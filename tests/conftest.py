@@ -23,6 +23,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets the tests that share a server, so that Neo4j plans each query once. The rest go by file."""
+    for item in items:
+        is_neo4j = hasattr(item, "callspec") and item.callspec.params.get("address") == "neo4j"
+        shares = is_neo4j or "server" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("server" if shares else item.path.stem))
+
+
 def missing(reason):
     """Skip on a developer's machine; fail in CI, where everything must run."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

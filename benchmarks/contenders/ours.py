@@ -186,29 +186,30 @@ def shop_lists(*addresses):
 
 
 def shop_routes(events, items, scheduler=None):
-    """The routes that a cluster shares, on arrays, with a digest of what they learn."""
+    """The routes on arrays, with a digest of what they learn. Similarity is left out, as it asks Cypher too."""
     from graphrec.compute.blocks import cluster
-    from graphrec.routes import cooccurrence, factors, sequence
+    from graphrec.routes import cooccurrence, embeddings, factors, popularity, repeats, sequence
     from graphrec.routes.content import Content
     from graphrec.routes.past import Past
+    from graphrec.routes.terms import keyword_counts
 
-    table = (
-        sets.generated_shop(int(events), int(items))[0].sort_values(["user", "time"]).assign(rating=np.nan)
-    )
+    table, catalogue = sets.generated_shop(int(events), int(items))
+    table = table.sort_values(["user", "time"]).assign(rating=np.nan)
     rows, ones = as_interactions(table, table["item"].cat.codes.to_numpy()), np.ones(len(table), np.float32)
-    content, digest = Content(SimpleNamespace(label="Item")), hashlib.sha256()
-    past = Past(
-        content, rows, ones, ones, ones > 0, 0 * ones, np.bincount(rows.items, minlength=int(items)), True
-    )
+    ids, titles = catalogue["item"].tolist(), catalogue["title"].tolist()
+    entries = SimpleNamespace(label="Item", ids=ids, titles=titles, texts=[None] * len(ids))
+    seen, digest = np.bincount(rows.items, minlength=int(items)), hashlib.sha256()
+    past = Past(Content(entries), rows, ones, ones, ones > 0, 0 * ones, seen, True)
 
     def learn():
-        for route in (cooccurrence, sequence, factors):
+        digest.update(keyword_counts(entries).indices.tobytes())
+        for route in (popularity, repeats, cooccurrence, sequence, factors, embeddings):
             weights = route.learn(past)
+            parts = [*weights.nodes.values(), *(few.values for few in weights.vectors.values())]
             for edges in weights.edges.values():
-                for part in (edges.sources, edges.targets, *edges.properties.values()):
-                    digest.update(part.tobytes())
-            for few in weights.vectors.values():
-                digest.update(few.values.tobytes())
+                parts += edges.sources, edges.targets, *edges.properties.values()
+            for part in parts:
+                digest.update(part.tobytes())
 
     with cluster(scheduler), one_blas_thread():
         took = measure.seconds(learn)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -84,13 +84,8 @@ def map_parts[T](
         yield from track(_on_threads(lambda rows: function(*part(rows)), runs), label, len(runs))
 
 
-def parts_in(entries: int) -> int:
-    """How many parts this much work is worth."""
-    return 1 + entries // ENTRIES_PER_PART
-
-
 def map_each[T](
-    function: Callable[..., T], parts: list[Any], given: Callable[[Any], tuple[Any, ...]]
+    function: Callable[..., T], parts: Sequence[Any], given: Callable[[Any], tuple[Any, ...]]
 ) -> Iterator[T]:
     """Yield `function(*given(part))` for each part, in order."""
     return map_parts(function, np.full(len(parts), ENTRIES_PER_PART - 1), lambda run: given(parts[run.start]))

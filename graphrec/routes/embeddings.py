@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphrec.compute.blocks import map_each, one_blas_thread, parts_in
+from graphrec.compute.blocks import map_each, one_blas_thread
 from graphrec.compute.kernels import kernel, summing_kernel
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Floats, Ints, Mask, Real, distinct, spans, taken
@@ -40,8 +40,10 @@ _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS, _MOST_STEPS = 4, 500, 30, 12_000
 """Small data needs more passes to get enough steps, and the ceiling bounds the time on large data."""
 _REFRESH = 0.3
 """The share of a full run that brings earlier embeddings up to date."""
-_STEPS_PER_ROUND, _MOST_CHAINS = 50, 4
-"""On large data, several chains take this many steps side by side from the same embeddings, and are then merged."""
+_CHAINS = 2
+"""These take their steps side by side from the same embeddings, and their changes are added. Four would overshoot."""
+_STEPS_PER_ROUND, _ITEMS_PER_STEP = 50, 64
+"""A round is shorter in a small catalogue, where each chain would soon make the whole of the same change."""
 _RATE = 0.1
 _PENALTY_AT_300K = 0.005
 """The L2 penalty. It falls with the root of the number of rows."""
@@ -125,10 +127,12 @@ def learn(past: Past) -> Weights:
     def given(chain: tuple[_Step, ...]) -> tuple[Any, ...]:
         return *_narrowed(tables, chain), once_only, np.float32(penalty)
 
-    chains = batched(plan(), _STEPS_PER_ROUND, strict=False)
+    chains = batched(plan(), min(1 + count // _ITEMS_PER_STEP, _STEPS_PER_ROUND), strict=False)
     with one_blas_thread():
-        for together in batched(chains, min(parts_in(size), _MOST_CHAINS), strict=False):
-            _merge(tables, list(map_each(_trained, list(together), given)))
+        for together in batched(chains, _CHAINS, strict=False):
+            for items, changes in list(map_each(_trained, together, given)):
+                for values, change in zip(tables, changes, strict=True):
+                    _add_rows(values.reshape(count, -1), items, change.reshape(len(items), -1))
     known = np.bincount(rows.items, lengths[rows.people] > 1, count) > 0
     learned = zip(NAMES, (*tables.inputs.swapaxes(0, 1), tables.outputs), strict=True)
     return Weights(vectors={name: Few(past.best_known[known], table[known]) for name, table in learned})
@@ -162,30 +166,11 @@ def _trained(
     return items, tables
 
 
-def _merge(tables: Tables, chains: list[tuple[Ints, Tables]]) -> None:
-    """Each chain's change counts by the root of its share of the squared gradients.
-
-    An embedding that one chain alone touched gets all of that change. A plain sum would overshoot for popular items.
-    """
-    whole = np.zeros_like(tables.squares)
-    for items, change in chains:
-        whole[items] += change.squares
-    for items, change in chains:
-        shares = np.divide(
-            change.squares, whole[items], out=np.ones_like(change.squares), where=whole[items] > 0
-        )
-        _add_change(tables, items, change, np.sqrt(shares))
-    tables.squares[:] += whole
-
-
-@summing_kernel
-def _add_change(tables: Tables, items: Ints, change: Tables, shares: Floats) -> None:
-    for row, item in enumerate(items):
-        for table in range(len(KEEPS) + 1):
-            values = tables.inputs[item, table] if table < len(KEEPS) else tables.outputs[item]
-            own = change.inputs[row, table] if table < len(KEEPS) else change.outputs[row]
-            for axis in range(len(values)):
-                values[axis] += shares[row, table] * own[axis]
+@kernel
+def _add_rows(values: Floats, rows: Ints, changes: Floats) -> None:
+    for place, row in enumerate(rows):
+        for axis in range(values.shape[1]):
+            values[row, axis] += changes[place, axis]
 
 
 def gradients(

@@ -66,7 +66,9 @@ class Replica(Graph):
                 entries.ids, entries.titles, side.fallback().popularity
             )
             some = side.catalogue.ids[:2]
-            side.recommend(Asker.of(history=some[:1]), Wanted(), {}).rows()
+            # Reasons that are read after another list was made have a kernel of their own.
+            for each in [side.recommend(Asker.of(history=[id]), Wanted(), {}) for id in some]:
+                each.rows()
             side.trending(Wanted()).rows()
             with suppress(NotBuiltError):
                 side.predict(Asker.of(history=dict.fromkeys(some, 1)), "".join(some[:1]) or "none")

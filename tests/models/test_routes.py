@@ -389,10 +389,7 @@ def test_embeddings_descend_by_adagrad_with_a_penalty():
     close(tables.squares, squares)
 
 
-@pytest.mark.parametrize("entries", [4000, 1000], ids=["one chain", "four chains"])
-def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch, entries):
-    monkeypatch.setattr(blocks, "ENTRIES_PER_PART", entries)
-    monkeypatch.setattr(embeddings, "_STEPS_PER_ROUND", 5)
+def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch):
     past = past_of_visits([(start + np.arange(6)) % 30 for start in range(600)] + [[30]], 32, dimensions=16)
     assert not embeddings.learn(past).vectors
     monkeypatch.setattr(embeddings, "FEWEST_ROWS", 1000)
