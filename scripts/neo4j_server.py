@@ -15,6 +15,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 LTS = "5.26.30"
@@ -126,4 +127,5 @@ if __name__ == "__main__":
         if "NEO4J_PASSWORD" not in os.environ:
             print(f"export NEO4J_PASSWORD={server.password}", flush=True)
         print("# Ctrl-C stops the server and deletes its data.", flush=True)
-        server.process.wait()
+        with suppress(KeyboardInterrupt):
+            server.process.wait()

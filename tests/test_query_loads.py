@@ -182,7 +182,7 @@ def test_items_that_the_catalogues_query_leaves_out_are_withdrawn(g):
     g.load_events(table("user order item quantity", *[("ann", 1, item, 1) for item in ("tea", "old", "pot")]))
     products = [{"item": item, "title": item, "category": item} for item in ("tea", "pot", "unsold")]
     hold(g, "Product", products)
-    assert "1 items that events mention" in str(g.load_items(query=PRODUCTS))
+    assert "not recommended: 1" in str(g.load_items(query=PRODUCTS))
     hold(g, "Product", products[:1])
     assert g._reload()["items"].removed == 2
     assert stored(g, "Item", "title", "withdrawn") == [

@@ -200,3 +200,18 @@ def test_a_likeness_of_titles_names_a_word_that_means_something():
         said = {each.id: each.reasons[0] for each in g.recommend(1)}
     assert said.pop("4") == """its title shares "chowder" with Jack's chowder, which you chose"""
     assert not [reason for reason in said.values() if "title" in reason or "wording" in reason]
+
+
+def test_goods_are_most_like_those_of_their_kind_and_both_the_words_and_the_count_are_told():
+    brands, kinds = ("Acme", "Bolt", "Crest"), ("Kettle", "Toaster")
+    goods = [(b + k, f"{b} Classic {k}", f"Kitchen/{k}s", b) for b in brands for k in kinds]
+    lines = [(user, user, brands[user % 3] + kind) for user in range(60) for kind in kinds]
+    with graphrec.open() as g:
+        g.load_items(table("item title category brand", *goods))
+        g.load_events(table("user order item", *lines))
+        g.build()
+        alike = g.similar("AcmeKettle", 3)
+        assert ids(alike) == ["BoltKettle", "CrestKettle", "AcmeToaster"]
+        assert alike[0].reasons == ('its title shares "classic" and "kettle" with Acme Classic Kettle',)
+        [toaster] = g.recommend(history=["AcmeKettle"], allow="AcmeToaster")
+        assert [each.support for each in toaster.reasons if each.via and each.support] == [20]

@@ -112,6 +112,7 @@ def _edge(type: str, properties: dict[str, Any]) -> str:
     # A view's weight is the two-layer model's, and says nothing of the path.
     names = ("weight", "soon") if "build" in properties else ("event", "rating")
     shown = [(name, properties[name]) for name in names if name in properties]
+    shown += [("quantity", 0)] * (properties.get("quantity") == 0)
     details = ", ".join(f"{name}: {v:.3g}" if isinstance(v, float) else f"{name}: {v}" for name, v in shown)
     return f"[:{type} {{{details}}}]" if details else f"[:{type}]"
 

@@ -222,7 +222,7 @@ def _tidied(store: Store, reports: dict[str, LoadReport], known: bool) -> dict[s
     if known and store.state.unfinished:
         _remove_unused(store)
     if has_catalogue(store) and (count := mark_withdrawn(store, catalogued=True)):
-        note = f"{count:,} items that events mention are not in the catalogue, and are not recommended"
+        note = f"items that only events mention, and that are not recommended: {count:,}"
         last = [name for name, report in reports.items() if report.what == "items"] or [*reports]
         reports[last[-1]] = replace(reports[last[-1]], notes=(*reports[last[-1]].notes, note))
     return reports

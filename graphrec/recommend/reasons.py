@@ -92,6 +92,15 @@ class Wording(Naming):
         """The person's own items come first."""
         if len(stated := self._from_history(item, terms)) == SHOWN:
             return tuple(stated)
+        # Where the catalogue was the first thing to say of an item, a count may be the second.
+        uncounted = {each.via for each in stated if each.support is None}
+        for term in terms:
+            if (
+                term.via in self._own
+                and self._catalogue.ids[term.via] in uncounted
+                and term.via not in self._basket
+            ):
+                stated += filter(None, [self._counted(item, term._replace(kind="together", amount=0))])
         for term in terms:
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
@@ -222,8 +231,8 @@ class Wording(Naming):
             forward = item in links.leaving(term.via).targets
             return self._reason(f"{name} links to it" if forward else f"it links to {name}", term)
         if term.kind == "text":
-            if word := self._shared_word(item, term.via):
-                return self._reason(f'its title shares "{word}" with {self._name(term.via, True)}', term)
+            if shared := self._shared_words(item, term.via):
+                return self._reason(f"its title shares {shared} with {self._name(term.via, True)}", term)
             # Products' descriptions share much boilerplate, but what a page says is its subject.
             if self._catalogue.label == "Page":
                 return self._reason(f"its wording resembles that of {self._name(term.via, True)}", term)
@@ -231,10 +240,13 @@ class Wording(Naming):
         shared = self._in_common(item, term.via)
         return self._reason(f"it is like {self._name(term.via, True)}: {shared}", term) if shared else None
 
-    def _shared_word(self, a: int, b: int) -> str:
-        """The longest word of both titles, unless it is too slight to mean much."""
+    def _shared_words(self, a: int, b: int) -> str:
+        """The longest words of both titles, in quotes, but for those that are too slight to mean much."""
         titles = self._catalogue.titles
-        return max(sorted(_telling_words(titles[a]) & _telling_words(titles[b])), key=len, default="")
+        both = sorted(
+            _telling_words(titles[a]) & _telling_words(titles[b]), key=lambda word: (-len(word), word)
+        )
+        return " and ".join(f'"{word}"' for word in both[:SHOWN])
 
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""

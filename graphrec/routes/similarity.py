@@ -27,6 +27,8 @@ _AUDIENCE_POWER = 2
 """Popular items all share much of their audience, so only the closest few should gain much from it."""
 _BY_BUYERS = 0.4
 """People watch many films of a kind, but buy one of two rivals. So shared buyers count for less than shared viewers."""
+_ACROSS_CATEGORIES = 0.25
+"""What is left for goods with no category in common. A brand's toaster goes with its kettle, and cannot replace it."""
 
 
 def likeness(text: Floats, kind: Floats, audience: Floats) -> Floats:
@@ -43,9 +45,7 @@ def learn(past: Past) -> Weights:
     shared = strongest_products(audiences[items], audiences.T.tocsr(), count, items, "Audiences")
     shared = replace(shared, sources=items[shared.sources].astype(np.int32))
     buying = 2 * np.count_nonzero(past.rows.events[past.aimed] == Event.PURCHASE) > past.aimed.sum()
-    return Weights(
-        edges={"SIMILAR_TO": _edges(content, items, popularity, shared, _BY_BUYERS if buying else 1)}
-    )
+    return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, bool(buying))})
 
 
 def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
@@ -53,7 +53,7 @@ def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
     return _edges(content, items, popularity, Edges.none("weight"))
 
 
-def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, trust: float = 1) -> Edges:
+def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, buying: bool = False) -> Edges:
     shared = shared.where(content.catalogue.may_follow(shared.sources, shared.targets))
     a, b = _proposed(content, items, popularity, shared)
     cosine = np.zeros(len(a), np.float32)
@@ -62,12 +62,16 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
     closest = np.full(len(content), 1e-9, np.float32)
     np.maximum.at(closest, a, cosine)
     # One person in common makes a cosine of 1 between two rare items, and says little.
-    audience = trust * cosine / closest[a] * (popularity / (popularity + 2))[b] ** 0.25
+    audience = (
+        (_BY_BUYERS if buying else 1) * cosine / closest[a] * (popularity / (popularity + 2))[b] ** 0.25
+    )
     text = np.minimum(dots(content.subjects, a, content.subjects, b), 1)
     filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
     features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
     by_category = _BY_CATEGORY * (np.diff(content.categories.indptr) > 0)[a]
-    rough = likeness(
+    apart = buying & (by_category > 0) & (np.diff(content.categories.indptr) > 0)[b]
+    rivalry = 1 - apart * (1 - _ACROSS_CATEGORIES) * (1 - filed)
+    rough = rivalry * likeness(
         text, content.trust_in_filing * (by_category * filed + (1 - by_category) * features), audience
     )
     asked = are_strongest(along(Edges(a, b), rough, len(content)), _ASKED)
@@ -80,7 +84,7 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, tru
         parts["hierarchy"] = np.where(brothers > 0, 1 / np.log2(1 + brothers.clip(1)), 0)
     structure = np.maximum(parts.get("jaccard", 0), parts.get("hierarchy", 0))
     kind = (by_category * filed)[asked] + (1 - by_category[asked]) * structure
-    weight = likeness(text, content.trust_in_filing * kind, audience)
+    weight = rivalry[asked] * likeness(text, content.trust_in_filing * kind, audience)
     kept = are_strongest(along(Edges(a, b), weight, len(content)), KEPT)
     return Edges.of(a, b, weight=weight, **{name: part for name, part in parts.items() if part.any()}).where(
         kept

@@ -41,10 +41,11 @@ class Index:
         def holding(column: pa.Array, form: str) -> list[Mask]:
             return [np.asarray(pc.match_substring(column, form.format(word))) for word in words]
 
-        everything = np.ones(len(ids), bool)
-        matches = np.flatnonzero(np.all([everything, *holding(joined, "{}")], axis=0))
+        everything, exact = np.ones(len(ids), bool), np.asarray(pc.equal(ids, text.strip()))
+        # Text with no letter or digit matches an id alone, and no text at all matches everything.
+        possible = everything if words or not text.strip() else exact
+        matches = np.flatnonzero(np.all([possible, *holding(joined, "{}")], axis=0))
         closeness = np.sum([everything, *holding(spaced, " {} "), *holding(spaced, " {}")], axis=0)
-        exact = np.asarray(pc.equal(ids, text.strip()))
         order = matches[np.lexsort((-self._popularity[matches], -closeness[matches], ~exact[matches]))]
         best = islice((k for k in map(int, order) if self._ids[k] not in hidden), _FOUND)
         return [{"id": self._ids[k]} | ({"title": self._titles[k]} if self._titles else {}) for k in best]

@@ -621,6 +621,7 @@ def test_similarity_multiplies_likeness_in_the_catalogue_by_shared_audience(seed
     kind = by_category * filed + (1 - by_category) * np.maximum(parts["jaccard"], parts["hierarchy"])
     alike = 1 - (1 - parts["text"]) * (1 - kind)
     weight = (similarity._UNLIKE + alike) * (similarity._UNSHARED + shared**similarity._AUDIENCE_POWER)
+    weight *= np.where(by_category * by_category.T, filed + similarity._ACROSS_CATEGORIES * (1 - filed), 1)
     weight *= others * (sum(parts.values()) > 0)
     edges = similarity.learn(past).edges["SIMILAR_TO"]
     check_strongest(dense(edges), weight, similarity.KEPT)

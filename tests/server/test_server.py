@@ -261,6 +261,10 @@ def test_search_takes_words_in_any_order_without_accents_or_punctuation(http, ty
     assert http.get("/search", params={"q": typed}).json()["items"][0]["title"] == title
 
 
+def test_a_search_with_no_word_finds_nothing(http):
+    assert not any(http.get("/search", params={"q": "☕"}).json().values())
+
+
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_workers_give_one_answer_add_up_their_counts_follow_the_graph_and_end_together(tmp_path, ending):
     with graphrec.open(address := tmp_path / "g.graph") as g:
