@@ -99,6 +99,7 @@ def test_a_worker_is_sent_only_what_its_part_reads(client, monkeypatch):
 
     monkeypatch.setattr(embeddings, "_STEPS_PER_ROUND", 2)
     monkeypatch.setattr(embeddings, "_MOST_STEPS", 24)
+    monkeypatch.setattr(embeddings, "_ITEMS_FOR_CHAINS", 1000)
     monkeypatch.setattr(
         Client, "submit", lambda own, *given, **more: sent.append(given) or submit(own, *given, **more)
     )

@@ -39,7 +39,12 @@ class Features:
     _held: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def of(self, entry: int) -> list[int]:
-        return list(self.edges.leaving(entry).targets.tolist())
+        bounds = self._starts[entry : entry + 2].tolist()
+        return list(self.edges.targets[bounds[0] : bounds[1]].tolist()) if len(bounds) == 2 else []
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return offsets(self.edges.sources, 0)
 
     def held(self, entry: int) -> frozenset[int]:
         """The entry's features, and the categories above them."""
@@ -50,8 +55,8 @@ class Features:
     def upwards(self, category: int) -> list[int]:
         """The category and those above it."""
         line = [category]
-        while self.parents[line[-1]] >= 0:
-            line.append(int(self.parents[line[-1]]))
+        while (above := self.parents.item(line[-1])) >= 0:
+            line.append(above)
         return line
 
     def path(self, category: int) -> Place:

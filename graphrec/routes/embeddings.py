@@ -40,10 +40,10 @@ _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS, _MOST_STEPS = 4, 500, 30, 12_000
 """Small data needs more passes to get enough steps, and the ceiling bounds the time on large data."""
 _REFRESH = 0.3
 """The share of a full run that brings earlier embeddings up to date."""
-_CHAINS = 2
+_CHAINS, _STEPS_PER_ROUND = 2, 50
 """These take their steps side by side from the same embeddings, and their changes are added. Four would overshoot."""
-_STEPS_PER_ROUND, _ITEMS_PER_STEP = 50, 64
-"""A round is shorter in a small catalogue, where each chain would soon make the whole of the same change."""
+_ITEMS_FOR_CHAINS = 2048
+"""A smaller catalogue has one, since each would make the whole of the same change."""
 _RATE = 0.1
 _PENALTY_AT_300K = 0.005
 """The L2 penalty. It falls with the root of the number of rows."""
@@ -127,9 +127,9 @@ def learn(past: Past) -> Weights:
     def given(chain: tuple[_Step, ...]) -> tuple[Any, ...]:
         return *_narrowed(tables, chain), once_only, np.float32(penalty)
 
-    chains = batched(plan(), min(1 + count // _ITEMS_PER_STEP, _STEPS_PER_ROUND), strict=False)
+    chains = batched(plan(), _STEPS_PER_ROUND, strict=False)
     with one_blas_thread():
-        for together in batched(chains, _CHAINS, strict=False):
+        for together in batched(chains, _CHAINS if count >= _ITEMS_FOR_CHAINS else 1, strict=False):
             for items, changes in list(map_each(_trained, together, given)):
                 for values, change in zip(tables, changes, strict=True):
                     _add_rows(values.reshape(count, -1), items, change.reshape(len(items), -1))

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cache, partial
 from importlib.resources import files
 from mimetypes import guess_type
 from typing import Annotated, Any
@@ -51,6 +52,7 @@ _PAGE_HEADERS = {
 _REFUSED: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "A JSON object whose `error` names the cause."}
 }
+_BEARER = HTTPBearer(auto_error=False, description="The server's GRAPHREC_TOKEN.")
 _NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 """A trace would hold the URLs of people's visits, and the environment alone could send it elsewhere."""
 
@@ -71,7 +73,7 @@ def create_app(
     guarded = APIRouter(dependencies=[Depends(_checking(token))] if token else [])
     threads = ThreadPoolExecutor(_THREADS)
     for path, question in QUESTIONS.items():
-        _add_question(guarded, path, question, follower, threads)
+        _add_question(app, guarded, path, question, follower, threads, token)
 
     @guarded.get("/status")
     def overview() -> Response:
@@ -106,40 +108,47 @@ def create_app(
     app.add_middleware(Gate, hosts=hosts, registry=counted_in(registry))
     if box:
         box.allow_origins(app)
+    app.openapi = cache(partial(_with_gets, app.openapi))  # type: ignore[method-assign]
     return app
 
 
-def _checking(token: str) -> Callable[..., Any]:
-    scheme = HTTPBearer(auto_error=False, description="The server's GRAPHREC_TOKEN.")
+def _check_token(token: str, sent: HTTPAuthorizationCredentials | None) -> None:
+    if not (sent and secrets.compare_digest(sent.credentials.encode(), token.encode())):
+        message = (
+            "That is not the server's token."
+            if sent
+            else "Send the server's token as `Authorization: Bearer TOKEN`."
+        )
+        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    async def check(sent: Annotated[HTTPAuthorizationCredentials | None, Depends(scheme)]) -> None:
-        if not (sent and secrets.compare_digest(sent.credentials.encode(), token.encode())):
-            message = (
-                "That is not the server's token."
-                if sent
-                else "Send the server's token as `Authorization: Bearer TOKEN`."
-            )
-            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+def _checking(token: str) -> Callable[..., Any]:
+    async def check(sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> None:
+        _check_token(token, sent)
 
     return check
 
 
 def _add_question(
-    router: APIRouter,
+    app: FastAPI,
+    guarded: APIRouter,
     path: str,
     question: Question,
     follower: Follower,
     threads: Executor,
+    token: str,
 ) -> None:
-    """A GET is checked by pydantic directly, since FastAPI would take as long over its fields as a list takes."""
+    """A GET is a plain route that pydantic checks, since FastAPI would take as long over its fields as a list takes."""
     name, about = path[1:], question.answer.__doc__
     in_url, in_body = (
         model(f"{method}{name.title()}", question.parameters, method == "Post") for method in ("Get", "Post")
     )
 
     async def get(request: Request) -> Response:
+        if token:
+            _check_token(token, await _BEARER(request))
         try:
-            parameters = in_url.model_validate(request.state.parameters)
+            parameters = in_url.model_validate(request.scope["state"]["parameters"])
         except ValidationError as error:
             raise RequestValidationError(
                 [each | {"loc": ("query", *each["loc"])} for each in error.errors()]
@@ -157,12 +166,30 @@ def _add_question(
         return await asyncio.get_running_loop().run_in_executor(threads, _answered, graph, question, given)
 
     post.__annotations__["parameters"] = in_body
-    described = [
-        {"name": field, "in": "query", "description": schema["description"], "schema": schema}
-        for field, schema in in_url.model_json_schema()["properties"].items()
-    ]
-    router.get(path, name=f"get {name}", description=about, openapi_extra={"parameters": described})(get)
-    router.post(path, name=f"post {name}", description=about)(post)
+    app.add_route(path, get, ["GET"])
+    guarded.post(path, name=f"post {name}", description=about)(post)
+
+
+def _with_gets(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The API's description, in which each GET is its POST with the parameters in the URL."""
+    api = generate()
+    for path, question in QUESTIONS.items():
+        methods, fields = api["paths"][path], model("Get", question.parameters, False).model_json_schema()
+        described = [
+            {"name": field, "in": "query", "description": schema["description"], "schema": schema}
+            for field, schema in fields["properties"].items()
+        ]
+        own = {
+            "summary": f"Get {path[1:].title()}",
+            "operationId": f"get_{path[1:]}",
+            "parameters": described,
+        }
+        post = methods.pop("post")
+        methods |= {
+            "get": {key: value for key, value in post.items() if key != "requestBody"} | own,
+            "post": post,
+        }
+    return api
 
 
 def _answered(graph: Replica, question: Question, given: dict[str, Any]) -> Response:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -22,14 +23,15 @@ class Gate:
     def __init__(self, app: ASGIApp, hosts: Collection[str], registry: CollectorRegistry | None) -> None:
         """No `hosts` means any."""
         self._app, self._hosts = app, {host.lower().encode() for host in hosts}
-        self._requests = Total("graphrec_requests", "Requests.", ("route", "status"), registry=registry)
-        self._seconds = Histogram(
+        requests = Total("graphrec_requests", "Requests.", ("route", "status"), registry=registry)
+        seconds = Histogram(
             "graphrec_request_seconds",
             "Time until an answer began.",
             ("route",),
             buckets=_BUCKETS,
             registry=registry,
         )
+        self._counters = cache(lambda route, status: (requests.labels(route, status), seconds.labels(route)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -39,9 +41,11 @@ class Gate:
         async def counted(message: Message) -> None:
             if message["type"] == "http.response.start":
                 # Only a route's own path is a label, since any other may be someone's private URL.
-                route = getattr(scope.get("route"), "path", "other")
-                self._requests.labels(route, message["status"]).inc()
-                self._seconds.labels(route).observe(time.perf_counter() - began)
+                requests, seconds = self._counters(
+                    scope["path"] if "endpoint" in scope else "other", message["status"]
+                )
+                requests.inc()
+                seconds.observe(time.perf_counter() - began)
             await send(message)
 
         try:

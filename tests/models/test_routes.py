@@ -389,6 +389,17 @@ def test_embeddings_descend_by_adagrad_with_a_penalty():
     close(tables.squares, squares)
 
 
+@pytest.mark.parametrize("count", [embeddings._ITEMS_FOR_CHAINS - 1, embeddings._ITEMS_FOR_CHAINS])
+def test_one_chain_or_two_learn_what_comes_next(count):
+    past = past_of_visits(
+        [(start + np.arange(4)) % count for start in range(4 * count)], count, dimensions=32
+    )
+    learned = embeddings.learn(past).vectors
+    logits = learned["ranker_last"].values @ learned["ranker_output"].values.T
+    np.fill_diagonal(logits, -np.inf)
+    assert np.isin((logits.argmax(axis=1) - np.arange(count)) % count, (1, 2)).mean() > 0.95
+
+
 def test_embeddings_learn_what_comes_next_once_there_are_enough_rows(monkeypatch):
     past = past_of_visits([(start + np.arange(6)) % 30 for start in range(600)] + [[30]], 32, dimensions=16)
     assert not embeddings.learn(past).vectors
