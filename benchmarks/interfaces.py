@@ -33,13 +33,13 @@ def typical(work, questions):
     return 1000 * sorted(measure.seconds(partial(work, each)) for each in questions)[len(questions) // 2]
 
 
-def questions(rows):
+def questions(rows, brand):
     users, items = (
         rows[name].drop_duplicates().sample(ASKED, random_state=0).tolist() for name in ("user", "item")
     )
     return {
         "A user's list": ("recommend", [{"user": user} for user in users]),
-        "With a filter": ("recommend", [{"user": user, "where": "price<20"} for user in users]),
+        "With a filter": ("recommend", [{"user": user, "where": f"brand!={brand}"} for user in users]),
         "Bought together": ("recommend", [{"basket": item} for item in items]),
         "Similar": ("similar", [{"item": item} for item in items]),
         "Trending": ("trending", [{"n": 10}] * ASKED),
@@ -47,7 +47,7 @@ def questions(rows):
     }
 
 
-def timed(address, folder, rows):
+def timed(address, folder, rows, brand):
     loading = sum(shell(address, "load", kind, folder / f"{kind}.parquet") for kind in ("events", "items"))
     yield "Load", "", loading, ""
     yield "Build", "", shell(address, "build"), ""
@@ -56,7 +56,7 @@ def timed(address, folder, rows):
         serving(address, 1) as port,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as http,
     ):
-        for name, (verb, asked) in questions(rows).items():
+        for name, (verb, asked) in questions(rows, brand).items():
             yield (
                 name,
                 typical(lambda given, verb=verb: getattr(g, verb)(**given).rows(), asked),
@@ -81,7 +81,7 @@ def shop(size):
         rows.to_parquet(folder / "events.parquet")
         items.to_parquet(folder / "items.parquet")
         for database, address in (("Embedded", str(folder / "shop.graph")), ("Neo4j", server.url)):
-            for cells in timed(address, folder, rows):
+            for cells in timed(address, folder, rows, items["brand"].iloc[0]):
                 yield dict(
                     zip(
                         (f"{database}, {size[0]:,} events", "Python, ms", "Shell, s", "HTTP, ms"),

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from multiprocessing.sharedctypes import RawArray
 from pathlib import Path
 
 import uvicorn
@@ -23,7 +24,7 @@ from graphrec.server.follower import Follower
 from graphrec.server.journal import Journal, usual_path
 from graphrec.server.live import Live
 from graphrec.server.storing import keep_rebuilding
-from graphrec.server.workers import forked, listeners
+from graphrec.server.workers import Shedding, forked, listeners
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _SHORTEST_TOKEN = 16
@@ -97,19 +98,23 @@ def run(address: str, options: Serving, timeout: float) -> None:
             [*_LOOPBACK_NAMES, name, *options.allow_host] if _is_loopback(host) or options.allow_host else []
         )
 
+        loads = RawArray("i", len(sockets))
+
         def serve(listener: socket.socket, *chores: Callable[[], None]) -> None:
             app = create_app(follower, hosts, token, live, box)
             for chore in (follower.follow, *chores):
                 threading.Thread(target=chore, daemon=True).start()
             if box:
                 app.router.on_shutdown.append(box.clicks.save)
+            own = Shedding(app, loads, sockets.index(listener), lambda: len(server.server_state.connections))
             # An access log would record the URLs of people's visits.
             config = uvicorn.Config(
-                app, log_level="warning", access_log=False, server_header=False, ws="none"
+                own, log_level="warning", access_log=False, server_header=False, ws="none"
             )
+            server: uvicorn.Server = uvicorn.Server(config)
             gc.freeze()
             try:
-                uvicorn.Server(config).run([listener])
+                server.run([listener])
             finally:
                 follower.stop()
 

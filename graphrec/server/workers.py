@@ -7,15 +7,20 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from prometheus_client import CollectorRegistry, multiprocess, values
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphrec.errors import InputError
 
 _COUNTS = "PROMETHEUS_MULTIPROC_DIR"
+_SHEDDING_SECONDS = 0.02
+"""A worker closes a connection at most this often, which costs little even if no other ever takes one."""
 
 
 def counted_in(registry: CollectorRegistry) -> CollectorRegistry | None:
@@ -35,6 +40,25 @@ def listeners(host: str, port: int, count: int) -> list[socket.socket]:
             return [alone.dup() for _ in range(count)]
         port = alone.getsockname()[1]
     return [listen((host, port), reuse_port=True) for _ in range(count)]
+
+
+class Shedding:
+    """Connections are dealt at random, and a proxy keeps its few for hours. A worker with too many closes one."""
+
+    def __init__(self, app: ASGIApp, loads: Any, own: int, connections: Callable[[], int]) -> None:
+        """`loads` is an array that the workers share, with the number of connections that each has."""
+        self._app, self._loads, self._own, self._connections, self._next = app, loads, own, connections, 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def closing(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+            await send(message)
+
+        self._loads[self._own] = load = self._connections()
+        if shed := load > min(self._loads[:]) + 1 and time.monotonic() > self._next:
+            self._next = time.monotonic() + _SHEDDING_SECONDS
+        await self._app(scope, receive, closing if shed else send)
 
 
 @contextmanager

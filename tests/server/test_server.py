@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 from graphs import ids, line, load_films, load_shop, load_site, shell, table
 from serving import eventually, serving
+from starlette.responses import Response
+from starlette.testclient import TestClient
 
 import graphrec
-from graphrec.server.workers import listeners
+from graphrec.server.workers import Shedding, listeners
 
 
 @pytest.fixture(scope="module")
@@ -263,6 +265,18 @@ def test_search_takes_words_in_any_order_without_accents_or_punctuation(http, ty
 
 def test_a_search_with_no_word_finds_nothing(http):
     assert not any(http.get("/search", params={"q": "☕"}).json().values())
+
+
+@pytest.mark.parametrize(("others", "closed"), [(2, 0), (1, 1)])
+def test_a_worker_with_two_connections_more_than_another_closes_one_at_a_time(monkeypatch, others, closed):
+    monkeypatch.setattr("graphrec.server.workers._SHEDDING_SECONDS", 60)
+    client = TestClient(Shedding(Response("list"), loads := [0, others], 0, lambda: 3))
+    answers = [client.get("/") for _ in range(3)]
+    assert [each.text for each in answers] == ["list"] * 3
+    assert (sum(each.headers.get("connection") == "close" for each in answers), loads) == (
+        closed,
+        [3, others],
+    )
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
