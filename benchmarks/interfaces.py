@@ -29,8 +29,8 @@ def shell(address, *arguments):
 
 
 def typical(work, questions):
-    """Milliseconds for the median question, each of which is new."""
-    return 1000 * sorted(measure.seconds(partial(work, each)) for each in questions)[len(questions) // 2]
+    """Milliseconds for the median question."""
+    return 1000 * measure.latencies(work, questions, warming=0)["seconds"]
 
 
 def questions(rows, brand):

@@ -49,9 +49,9 @@ def median(work, runs=5, warm=True):
     return {"seconds": statistics.median(seconds(work) for _ in range(runs))}
 
 
-def latencies(work, questions):
-    """The median and 90th percentile of one call for each question, but for the first 300, which warm up."""
-    times = sorted([seconds(lambda question=question: work(question)) for question in questions][300:])
+def latencies(work, questions, warming=300):
+    """The median and 90th percentile of one call for each question, but for the first few, which warm up."""
+    times = sorted([seconds(lambda question=question: work(question)) for question in questions][warming:])
     return {"seconds": times[len(times) // 2], "p90": times[len(times) * 9 // 10]}
 
 

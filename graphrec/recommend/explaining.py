@@ -1,14 +1,13 @@
 """Works out one list's reasons when they are read, which may be after the graph is closed."""
 
 from collections.abc import Callable
-from itertools import compress
 
 import numpy as np
 
 from graphrec.data.arrays import Mask
 from graphrec.data.query import Contribution, Query, leading
 from graphrec.recommend.alike import Alike
-from graphrec.recommend.fallback import Fallback
+from graphrec.recommend.fallback import MODEL, Fallback
 from graphrec.recommend.reasons import Wording
 from graphrec.recommend.results import Reasons
 from graphrec.recommend.selection import Selection
@@ -43,8 +42,9 @@ class Explainer:
             first = self.picks.index(item)
             own = self.picks[first : first + AT_ONCE]
             if self._fallback:
-                for pick in compress(own, self._origins[first:]):
-                    self._terms[pick] = leading(self._fallback.explain(self._query.history, pick))
+                for pick, origin in zip(own, self._origins[first : first + AT_ONCE], strict=True):
+                    if origin != MODEL:
+                        self._terms[pick] = leading(self._fallback.explain(self._query.history, pick))
                 own = [pick for pick in own if pick not in self._terms]
             if own:
                 found = self._selection.ranker.explain(self._query, np.array(own, np.int32))

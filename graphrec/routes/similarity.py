@@ -68,8 +68,8 @@ def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, buy
     text = np.minimum(dots(content.subjects, a, content.subjects, b), 1)
     filed = np.minimum(dots(content.categories, a, content.categories, b), 1) ** 2
     features = np.minimum(dots(content.features, a, content.features, b), 1) ** 2
-    by_category = _BY_CATEGORY * (np.diff(content.categories.indptr) > 0)[a]
-    apart = buying & (by_category > 0) & (np.diff(content.categories.indptr) > 0)[b]
+    has_category = np.diff(content.categories.indptr) > 0
+    by_category, apart = _BY_CATEGORY * has_category[a], buying & has_category[a] & has_category[b]
     rivalry = 1 - apart * (1 - _ACROSS_CATEGORIES) * (1 - filed)
     rough = rivalry * likeness(
         text, content.trust_in_filing * (by_category * filed + (1 - by_category) * features), audience

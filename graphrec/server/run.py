@@ -106,7 +106,10 @@ def run(address: str, options: Serving, timeout: float) -> None:
                 threading.Thread(target=chore, daemon=True).start()
             if box:
                 app.router.on_shutdown.append(box.clicks.save)
-            own = Shedding(app, loads, sockets.index(listener), lambda: len(server.server_state.connections))
+            shedding = Shedding(
+                app, loads, sockets.index(listener), lambda: len(server.server_state.connections)
+            )
+            own = shedding if len(sockets) > 1 else app
             # An access log would record the URLs of people's visits.
             config = uvicorn.Config(
                 own, log_level="warning", access_log=False, server_header=False, ws="none"
