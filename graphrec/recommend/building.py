@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from graphrec.data.target import Target
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
+from graphrec.recommend.arrivals import WAITED, waits
 from graphrec.recommend.rules import Filters
 from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
@@ -136,12 +137,12 @@ def _build_side(
     data = Dataset.of(facts.catalogue(side), people.rows, Target.of(people.rows, store.state.target))
     weights, used, learned = Weights(), {}, {}
     if len(data.catalogue):
-        taken, (votes, since) = (
-            np.bincount(people.rows.items, data.target.hit_by(people.rows), len(data.catalogue)),
-            trend(data),
-        )
+        taken = np.bincount(people.rows.items, data.target.hit_by(people.rows), len(data.catalogue))
+        (votes, since), waited = trend(data), waits(store, data, taken, _POPULARITY[side])
         numbers = {} if np.isnan(since) else {"trend_since": np.array(since)}
         weights = Weights(numbers, {_POPULARITY[side]: taken, "trend": votes})
+        if (new := ~np.isnan(waited)).any():
+            data, weights = replace(data, new=new), weights | Weights(nodes={WAITED: waited})
     for part, kind in _parts(method, name).items():
         if kind is method.ranker or not np.isnan(data.target.scale[0]):
             settings = method.settings(

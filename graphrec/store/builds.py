@@ -210,7 +210,7 @@ def read_weights(
     store: Store,
     build: Build,
     entries: Catalogue,
-    prefix: str,
+    prefix: str | tuple[str, ...],
     kinds: tuple[str, ...],
     few: tuple[str, ...] = (),
 ) -> Weights:

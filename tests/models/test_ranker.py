@@ -179,6 +179,26 @@ def test_an_item_loaded_after_the_build_is_recommended_from_its_title_or_its_cat
         assert set(ids(g.similar(own, 3))) <= set(alike)
 
 
+def test_a_new_item_keeps_its_standing_through_builds_until_it_has_had_a_fair_chance(g):
+    def place():
+        return ids(g.recommend(history=["sku1", "sku7", "sku13"], n=100)).index("new lamp")
+
+    def after_sales_of_each(count, day):
+        sales = [(f"u{k}", f"sku{item}", 1.8e9 + day * DAY) for item in range(90) for k in range(count)]
+        g.load_events(table("user item time", *sales))
+        g.build()
+        return rows(g, "MATCH (n:Item) WHERE n.waited IS NOT NULL RETURN n.id AS id, n.waited AS waited")
+
+    Shape().load(g).build()
+    g.load_items(table("item title category", ("new lamp", "Tall lamp", "Home/lamp")))
+    g.build()
+    assert place() < 20
+    assert after_sales_of_each(2, day=1) == [("new lamp", pytest.approx(2 * 90 / 91))]
+    assert place() < 20
+    assert not after_sales_of_each(2, day=2)
+    assert place() >= 20
+
+
 @pytest.mark.parametrize("loaded", ["before the build", "after the build"])
 def test_hundreds_of_items_that_nobody_has_taken_do_not_flood_the_lists(loaded):
     """They are described just as the shop's 90 taken items are, and outnumber those five to one."""

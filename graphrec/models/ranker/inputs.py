@@ -51,7 +51,7 @@ class Inputs:
     """The first `logged` columns enter as logarithms."""
 
     def __init__(self, signals: Sequence[Signal], trend: Floats, new: Mask) -> None:
-        """`new` items were loaded after the build."""
+        """`new` items have had no chance to be taken yet."""
         walks = [each for each in signals if isinstance(each, Walk) and each.edges.nnz]
         terms = [each for each in signals if isinstance(each, Terms) and each.vectors.nnz]
         vectors = [each for each in signals if isinstance(each, Vectors)]

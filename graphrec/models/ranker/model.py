@@ -137,7 +137,8 @@ class DefaultRanker(Ranker):
             del holdout, model, ranked, by_content
         numbers, earlier = lessons.learned(), earlier and Weights(vectors=earlier.vectors)
         del lessons
-        return _learn_routes(rows, worths, content, settings, ordered, earlier) | Weights(numbers)
+        new = {} if data.new is None else {"ranker_new": data.new.astype(np.float32)}
+        return _learn_routes(rows, worths, content, settings, ordered, earlier) | Weights(numbers, new)
 
     def __init__(
         self, weights: Weights, data: Dataset, settings: RankerSettings, content: Content | None = None

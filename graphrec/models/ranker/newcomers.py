@@ -21,7 +21,7 @@ def welcomed(weights: Weights, content: Content) -> Weights:
     """
     new = np.isnan(weights.nodes["ranker_popularity"])
     nodes = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}
-    weights = replace(weights, nodes=nodes | {"ranker_new": new.astype(np.float32)})
+    weights = replace(weights, nodes=nodes | {"ranker_new": nodes.get("ranker_new", np.float32(0)) + new})
     if "BOUGHT_WITH" in weights.edges and (unsold := (nodes["ranker_seen"] == 0) & ~new).any():
         alike = weights.edges["SIMILAR_TO"]
         loans = _loans(alike.where(unsold[alike.sources]), nodes["ranker_popularity"] > 0)
