@@ -98,7 +98,7 @@ def test_cypher_confirms_the_reasons(g, tmp_path):
     lists += [g.recommend(user=f"u{k}") for k in range(60)]
     lists += [g.recommend(session=[url]) for url in sample.pages()["url"]]
     given = [(each.id, reason) for results in lists for each in results for reason in each.reasons]
-    sentences = "people who bought", "orders held both", "visits went on"
+    sentences = "people who bought", "orders held both", "and later this"
     for words, code in zip(sentences, queries("Confirming a reason"), strict=True):
         cases = [(id, reason) for id, reason in given if words in reason][:5]
         assert cases, words

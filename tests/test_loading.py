@@ -154,3 +154,19 @@ def test_pages_have_one_id_in_tables_events_and_files(g, tmp_path):
     ]
     assert sorted(rows(g, "MATCH (a)-[:LINKS_TO]->(b) RETURN a.title, b.title")) == [("A", "B"), ("B", "A")]
     assert g.info()["pages"] == 2
+
+
+@pytest.mark.parametrize(
+    ("rated", "note"),
+    [
+        (["0441", "0552", "POST"], None),
+        (['="0441"', '="0552"'], None),
+        (["441", "0552", "0663"], "1 of them in another spelling: '441' as '0441'"),
+        (["a", "b", "0441"], "2 of the 3 items that have events are in no catalogue, such as 'a'"),
+    ],
+)
+def test_a_build_tells_of_ids_that_miss_the_catalogue(g, rated, note):
+    g.load_items(table("item title", ("0441", "Dune"), ("0552", "Mort"), ("0663", "Emma")))
+    g.load_ratings(table("user item", *(("ann", item) for item in rated)))
+    notes = g.build().notes
+    assert note in notes[0] if note else not notes

@@ -69,6 +69,15 @@ def test_a_browser_that_is_too_fast_or_too_dull_or_named_is_a_robot(g, load):
     assert (load(g, named).added, g.info()["views"], g.info()["pages"]) == (0, 400, 2)
 
 
+@pytest.mark.parametrize(
+    ("pages", "referrer", "kept"), [(199, "-", 199), (200, "-", 0), (200, "http://a.example/p/0", 200)]
+)
+def test_a_slow_sweep_of_the_site_that_follows_no_link_is_a_robots(load, pages, referrer, kept):
+    with graphrec.open() as g:
+        lines = [line(CROWD[0], 5 * k, f"/p/{k}", referrer=referrer) for k in range(pages)]
+        assert load(g, lines, host="a.example").added == kept
+
+
 def test_a_file_that_is_not_a_log_stores_nothing(g, load):
     with pytest.raises(graphrec.InputError, match=r"(?s)user,item,rating.*format"):
         load(g, ["user,item,rating\n", "1,2,3\n"])

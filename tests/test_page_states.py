@@ -116,7 +116,7 @@ def test_a_redirect_to_https_hides_nothing_and_a_move_takes_the_history(g, load)
     load(g, [*moved, *secured, line("192.0.2.9", 3 * DAY, "/a", 403, agent="Googlebot/2.1")])
     g.build()
     assert urls(g) == ["/a", "/b", "/new"]
-    assert g.recommend(session=["/a"], allow="/old")[0].reasons[0] == "3 visits went on from /a to this"
+    assert g.recommend(session=["/a"], allow="/old")[0].reasons[0] == "3 visits saw /a, and later this"
 
 
 def test_a_file_and_its_other_urls_are_one_page(g, load, site):
@@ -132,7 +132,7 @@ def test_a_file_and_its_other_urls_are_one_page(g, load, site):
     g.build()
     assert urls(g) == ["/a", "/b.html", "/c/"]
     assert states(g)["/dynamic"] == "evidence"
-    assert g.recommend(session=["/a"])[0].reasons[0] == "3 visits went on from a.html to this"
+    assert g.recommend(session=["/a"])[0].reasons[0] == "3 visits saw a.html, and later this"
 
 
 def test_sites_are_told_apart_by_host_and_path(g, site):
@@ -330,3 +330,67 @@ def test_nothing_private_is_in_any_http_response(tmp_path, with_site):
         answers += [http.get("/trending", params=each) for each in ({"category": "/s"}, {"where": "host=s"})]
     assert "url" in answers[0].text
     assert "secret" not in "".join(each.text for each in answers)
+
+
+def posts(more=lambda k: ""):
+    index = "".join(f'<a href="p{k}.html">Post {k}</a>' for k in range(12))
+    return {"index.html": index} | {
+        f"p{k}.html": f"<title>Post {k}</title><p>On subject {k}{more(k)}" for k in range(12)
+    }
+
+
+@pytest.mark.parametrize(
+    ("more", "host", "first"),
+    [
+        (lambda k: f'<a href="https://copy.example/@me/p{k}.html">First published</a>', None, "/p0.html"),
+        (lambda k: f'<link rel=canonical href="https://a.example/blog/p{k}.html">', None, "/blog/p0.html"),
+        (
+            lambda k: f'<link rel=canonical href="https://a.example/blog/p{k}.html">',
+            "a.example",
+            "/blog/p0.html",
+        ),
+        (
+            lambda k: f'<link rel=canonical href="https://copy.example/@me/p{k}.html">',
+            "a.example",
+            "/p0.html",
+        ),
+        (
+            lambda k: "".join(f'<a href="https://a.example/blog/p{n}.html">{n}</a>' for n in range(12)),
+            None,
+            "/blog/p0.html",
+        ),
+    ],
+)
+def test_only_a_sites_own_links_show_where_it_is_served(site, more, host, first):
+    with graphrec.open() as g:
+        g.load_site(site(posts(more)), host=host)
+        assert rows(g, "MATCH (n:Page {title: 'Post 0'}) RETURN n.id") == [(first,)]
+
+
+def test_a_site_is_not_stored_at_two_paths_but_can_be_moved(g, site):
+    def recommended():
+        return {id for id, each in standings(g._store).items() if each.state == "recommended"}
+
+    g.load_site(folder := site(posts()), host="a.example/old")
+    with pytest.raises(graphrec.InputError, match=r"stored under /old/.* a\.example/old/.*allow_shrink"):
+        g.load_site(folder)
+    assert recommended() == {f"/old/p{k}.html" for k in range(12)}
+    assert g.load_site(folder, allow_shrink=True).removed == 13
+    assert recommended() == {f"/p{k}.html" for k in range(12)}
+    assert standings(g._store)["/old/p3.html"].moved_to == "/p3.html"
+    assert g.load_site(folder).unchanged == 13
+    g.load_site(site(posts(lambda k: ", revised"), "second"), host="a.example/v2")
+    assert len(recommended()) == 24
+
+
+def test_a_title_loses_the_name_of_its_section(site):
+    books = {"cargo": "The Cargo Book", "nomicon": "The Rustonomicon", "std": "The Library"}
+    files = {
+        f"{book}/{k}.html": f"<title>{book} {k} - {name}</title>"
+        for book, name in books.items()
+        for k in range(5)
+    }
+    with graphrec.open() as g:
+        g.load_site(site(files | {"cargo/odd.html": "<title>Odd - and kept</title>"}))
+        titles = {title for (title,) in rows(g, "MATCH (n:Page) RETURN n.title")}
+    assert titles == {f"{book} {k}" for book in books for k in range(5)} | {"Odd - and kept"}

@@ -91,7 +91,7 @@ def test_a_week_of_changes_leaves_no_stale_result(g, tmp_path):
     renamed = g.recommend(session=[blog.url(1)], n=1)[0]
     assert (renamed.url, renamed.reasons[0]) == (
         "/2024/01/bikes-renamed/",
-        "9 visits went on from Note 1 en to this",
+        "9 visits saw Note 1 en, and later this",
     )
     assert g.recommend(session=[blog.url(4)]) == g.recommend(session=["/2024/01/bread-renamed/"])
     g.export_pages(related := blog.public / "related")

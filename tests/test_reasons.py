@@ -12,6 +12,7 @@ from graphs import ids, load_site, rows, table
 from shapes import Shape
 
 import graphrec
+from graphrec import sample
 
 VERBS = {"chose": "choose", "viewed": "view", "bought": "purchase", "added": "cart", "shared": "share"}
 SHAPES = [
@@ -63,7 +64,7 @@ class Raw:
             return "orders", len(who("order", via, "purchase") & who("order", item, "purchase"))
         if "visits took in both" in reason:
             return "visits", len(who("session", via, "view") & who("session", item, "view"))
-        if "visits went on from" in reason:
+        if ", and later this" in reason:
             views = self.rows[self.rows["event"] == "view"].reset_index()
             first, last = (views[views["item"] == each].groupby("session")["index"] for each in (via, item))
             return "in turn", int((last.max() - first.min() > 0).sum())
@@ -215,3 +216,12 @@ def test_goods_are_most_like_those_of_their_kind_and_both_the_words_and_the_coun
         assert alike[0].reasons == ('its title shares "classic" and "kettle" with Acme Classic Kettle',)
         [toaster] = g.recommend(history=["AcmeKettle"], allow="AcmeToaster")
         assert [each.support for each in toaster.reasons if each.via and each.support] == [20]
+
+
+def test_no_rating_is_given_as_a_reason_for_an_unknown_item():
+    with graphrec.open() as g:
+        g.load_ratings(sample.ratings())
+        g.build()
+        assert all(
+            reason.via is None for user in range(1, 30) for reason in g.predict(user, "unknown").reasons
+        )

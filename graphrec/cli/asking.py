@@ -252,5 +252,17 @@ def predict(
             show_frame(graph.predict_many(pairs), form)
         elif item is not None:
             rating = graph.predict(user, item, time, history=typed_history(history) if history else None)
-            row = user, item, float(rating), rating.source, list(map(str, rating.reasons))
-            show(("user", "item", "prediction", "source", "reasons"), [row], form)
+            reasons = [
+                f"{each} ({each.amount:+.2f})" if form is Format.table else str(each)
+                for each in rating.reasons
+            ]
+            show(
+                ("user", "item", "prediction", "source", "reasons"),
+                [(user, item, float(rating), rating.source, reasons)],
+                form,
+            )
+            if rating.source.startswith("fallback"):
+                print(
+                    "Too little is known of this user or item, so this is an average. Check the ids.",
+                    file=sys.stderr,
+                )

@@ -17,6 +17,8 @@ from graphrec.errors import InputError
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]+)")
+_GUARDED = re.compile(r'="([\w-]+)"')
+"""How an export keeps a spreadsheet from dropping an id's first zeros."""
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -57,7 +59,9 @@ def as_id(value: object) -> str:
         text = value
     elif isinstance(value, str):
         text = as_text(value)
-        if _WHOLE.fullmatch(text):
+        if found := _GUARDED.fullmatch(text):
+            text = found[1]
+        elif _WHOLE.fullmatch(text):
             text = _number(float(text))
         elif found := _SCIENTIFIC.fullmatch(text):
             # numpy writes every digit, and a spreadsheet only the first few.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from graphrec.data.arrays import Mask
+from graphrec.data.arrays import Mask, distinct, pair_keys, pairs_of
 from graphrec.data.frames import TEXT
 from graphrec.errors import InputError
 from graphrec.ingest.entries import add_pages
@@ -37,6 +37,8 @@ _BURST_VIEWS, _BURST_SECONDS = 300, 300
 """Nobody reads a page a second for five minutes."""
 _RELOADS = 100
 """A session of this many views of one page is a monitor's."""
+_SWEEP = 200
+"""A person who opens this many pages in one session follows some link, or comes back to some page."""
 
 
 @dataclass(frozen=True)
@@ -117,10 +119,13 @@ def _sessions_near(
 
 
 def _tireless(views: pd.DataFrame, opens: Mask) -> set[str]:
-    """The visitors with a session that is too long, too fast or too dull to be a person's."""
+    """The visitors with a session that is too long, too fast, too dull or too thorough to be a person's."""
     sessions, times, pages = np.cumsum(opens), views["time"].to_numpy(), pd.factorize(views["page"])[0]
     lengths, moves = np.bincount(sessions), np.bincount(sessions, ~opens & (pages != np.roll(pages, 1)))
-    odd = ((lengths > SESSION_VIEWS) | ((lengths >= _RELOADS) & (moves == 0)))[sessions]
+    led = np.bincount(sessions, views["referrer"].notna()) > 0
+    seen = np.bincount(pairs_of(distinct(pair_keys(sessions, pages)))[0], minlength=len(lengths))
+    sweeps = (seen >= np.maximum(_SWEEP, 0.9 * lengths)) & ~led
+    odd = ((lengths > SESSION_VIEWS) | ((lengths >= _RELOADS) & (moves == 0)) | sweeps)[sessions]
     odd[_BURST_VIEWS:] |= (sessions[_BURST_VIEWS:] == sessions[:-_BURST_VIEWS]) & (
         times[_BURST_VIEWS:] - times[:-_BURST_VIEWS] < _BURST_SECONDS
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from graphrec.data.urls import UrlRules, site_of
+from graphrec.data.urls import UrlRules, host_and_path, site_of
 from graphrec.errors import InputError
 from graphrec.ingest.entries import load_entries
 from graphrec.ingest.listings import page_origins, set_origins, without
@@ -22,6 +22,8 @@ from graphrec.store.store import Store
 _SHOWN = ("page", "listing")
 _FEWEST_LOGGED = 10
 """With fewer pages in its logs, too little is known of a site to doubt its folder."""
+_SAME_PAGES, _FEWEST_COPIED = 0.9, 3
+"""Two versions of a manual differ in more of their pages than one site does from day to day."""
 
 
 def load_site(
@@ -29,11 +31,23 @@ def load_site(
 ) -> LoadReport:
     table, roots = site.entries.table, sorted({*store.state.sites, site.root})
     stored = store.nodes("Page", ["listed", "origins", "site"]).to_pandas()
-    stored["origins"] = page_origins(stored)
-    own = stored[np.array([site_of(id, roots) == site.root for id in stored["id"]], bool)]
-    before = own[own["origins"] & SITE != 0]
-    lost = before[~before["id"].isin(table["id"])]
+    stored["origins"], stored["root"] = page_origins(stored), [site_of(id, roots) for id in stored["id"]]
+    own, listed = stored[stored["root"] == site.root], stored[stored["origins"] & SITE != 0]
+    before, copies = listed[listed["root"] == site.root], _copies(store, site)
+    if copies and not allow_shrink and site.root not in store.state.sites:
+        raise InputError(
+            f"This site is stored under {copies[0]}/, and would now be stored again under {site.root}/, so nothing was "
+            f"changed. To keep it where it is, give {option('host')} as {rules.host or 'example.com'}"
+            f"{host_and_path(copies[0] + '/')[1]}. If it is now served at {site.root}/, move it with "
+            f"{option('allow_shrink')}."
+        )
+    moving = listed[listed["root"].isin(copies * allow_shrink)]
+    lost = pd.concat([before, moving]).loc[lambda pages: ~pages["id"].isin(table["id"])]
     heirs = _heirs(store, lost["id"].tolist(), table[~table["id"].isin(before["id"])])
+    moved = {
+        id: site.root + id[len(root) :] or "/" for id, root in zip(moving["id"], moving["root"], strict=True)
+    }
+    heirs |= {id: moved[id] for id in moving["id"][moving["id"].map(moved).isin(table["id"])]}
     if not allow_shrink:
         _refuse_wiping(store, own, table, heirs)
 
@@ -59,9 +73,23 @@ def load_site(
     set_origins(store, "Page", lost["id"], lost["origins"].to_numpy() & ~SITE)
     if len(lost) or store.resuming:
         erase_unused(store)
-    if roots != store.state.sites:
+    if (roots := sorted(set(roots) - set(moving["root"]))) != store.state.sites:
         store.update(sites=roots, changes=store.advanced({"exclude"}))
     return replace(report, removed=len(lost), pages=tallied(standings(store, table["id"].tolist())))
+
+
+def _copies(store: Store, site: Site) -> list[str]:
+    """The other paths of the same host at which these very pages are stored."""
+    table, host = site.entries.table, host_and_path(site.root)[0]
+    others = [root for root in store.state.sites if root != site.root and host_and_path(root)[0] == host]
+    texts = table.dropna(subset="text") if others and "text" in table else table[:0]
+
+    def is_copy(root: str) -> bool:
+        wanted = dict(zip(root + texts["id"].str[len(site.root) :], texts["text"], strict=True))
+        found = store.nodes("Page", ["text"], list(wanted)).to_pylist()
+        return sum(page["text"] == wanted[page["id"]] for page in found) >= _SAME_PAGES * len(wanted)
+
+    return [root for root in others if len(texts) >= _FEWEST_COPIED and is_copy(root)]
 
 
 def _heirs(store: Store, lost: list[str], new: pd.DataFrame) -> dict[str, str]:

@@ -23,17 +23,24 @@ class Contents(NamedTuple):
 def without_site_name(
     documents: Mapping[str, Document], languages: Mapping[str, str | None]
 ) -> dict[str, str | None]:
-    """Each title, less the parts at either end that most titles in its language have."""
+    """Each title, less the parts at either end that most titles in its language have, and its section's ending."""
     parts = {id: _SEPARATOR.split(each.title) for id, each in documents.items()}
     sizes = Counter(languages.values())
     counts = Counter((languages[id], part) for id, own in parts.items() for part in set(own[::2]))
+    sections = {id: (languages[id], *id.split("/")[1:2]) for id in parts}
+    siblings = Counter(sections.values())
+    endings = Counter((sections[id], part) for id, own in parts.items() for part in set(own[2::2]))
 
     def title(id: str, own: list[str]) -> str | None:
         def is_name(part: str) -> bool:
             return counts[languages[id], part] > max(1, sizes[languages[id]] / 2)
 
-        while len(own) > 1 and (is_name(own[-1]) or is_name(own[0])):
-            own = own[:-2] if is_name(own[-1]) else own[2:]
+        def ends_in_name() -> bool:
+            shared = endings[sections[id], own[-1]]
+            return is_name(own[-1]) or shared > max(_REPEATED_PAGES, siblings[sections[id]] / 2)
+
+        while len(own) > 1 and (ends_in_name() or is_name(own[0])):
+            own = own[:-2] if ends_in_name() else own[2:]
         return (
             (documents[id].heading if is_name(own[0]) else "")
             or "".join(own)

@@ -23,10 +23,12 @@ from graphrec.errors import InputError
 from graphrec.readers.clean import Entries, Tally
 from graphrec.readers.contents import Contents, read_contents, without_site_name
 from graphrec.readers.documents import Document, read_document
+from graphrec.readers.options import option
 from graphrec.readers.sitemaps import read_sitemap
 
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
 _ROOTED = re.compile(r"(?:(?:https?:)?//([^/?#]+))?(/[^?#]*)", re.I)
+_ELSEWHERE = re.compile(r"//|[a-z][a-z0-9+.-]*:", re.I)
 _DEEPEST_ROOT = 3
 _FEWEST_TO_JUDGE, _WELL_LINKED = 10, 0.8
 _TEXTS = ("id", "site", "moved_to", "url", "language", "title", "text")
@@ -41,7 +43,7 @@ class Site:
 
 
 def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: str | None = None) -> Site:
-    """`host` may go on with the path at which the folder is served. Otherwise the pages' own links show that."""
+    """`host` may go on with the path at which the folder is served. Otherwise its links to that host show it."""
     if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
         raise InputError("Give the folder of a site's HTML, or its sitemap.")
     paths = [Path(each).expanduser() for each in sources]
@@ -57,10 +59,13 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
     own, served_at = _served_at(documents, mapped, rules)
     typed = "".join(re.sub(r"^(\w+:)?//", "", (host or "").strip()).partition("/")[1:])
     folder = path_id(typed, rules).removesuffix("/") if typed else served_at
+    if not typed and host and own not in ("", host_name(host)):
+        folder = ""
     root = rules.prefixes.get(host_name(host or own), "") + folder
-    notes = [f"its links show that it is served at {own}{folder}/; --host says otherwise"] * bool(
-        folder and not typed
-    )
+    notes = [
+        f"its links show that it is served at {own}{folder}/; if not, name the place with {option('host')}"
+    ]
+    notes *= bool(folder and not typed)
 
     @cache
     def resolved(href: str, base: str) -> str | None:
@@ -131,16 +136,29 @@ def _served_at(documents: Mapping[str, Document], mapped: list[str], rules: UrlR
     """The host and the path that most links put before the folder's own pages. Each may be empty."""
     if not documents:
         return Counter(map(host_name, mapped)).most_common(1)[0][0], ""
-    ids, reached = {path_id(name, rules) for name in documents} - {"/"}, defaultdict(set)
-    hrefs = {href for each in documents.values() for href in (*each.hrefs, each.canonical or "")}
-    for found in filter(None, map(_ROOTED.match, sorted(hrefs))):
-        path = path_id(found[2], rules)
-        for cut in [k for k, mark in enumerate(path) if mark == "/"][: _DEEPEST_ROOT + 1]:
-            if path[cut:] in ids or f"{path[cut:]}.html" in ids:
-                reached[host_name(found[1] or ""), path[:cut]].add(path[cut:])
-                break
-    usual = [place for place, own in reached.items() if len(own) >= max(2, len(ids) / 3)]
-    return max(usual, key=lambda place: (bool(place[0]), len(reached[place])), default=("", ""))
+    ids = {path_id(name, rules) for name in documents} - {"/"}
+
+    def places(hrefs: Counter[str]) -> dict[tuple[str, str], int]:
+        """Those that lead to a third of the pages or more, with how many of the links lead there."""
+        reached, counts = defaultdict(set), Counter[tuple[str, str]]()
+        for found in filter(None, map(_ROOTED.match, sorted(hrefs))):
+            path = path_id(found[2], rules)
+            for cut in [k for k, mark in enumerate(path) if mark == "/"][: _DEEPEST_ROOT + 1]:
+                if path[cut:] in ids or f"{path[cut:]}.html" in ids:
+                    reached[place := (host_name(found[1] or ""), path[:cut])].add(path[cut:])
+                    counts[place] += hrefs[found.string]
+                    break
+        return {place: counts[place] for place, own in reached.items() if len(own) >= max(2, len(ids) / 3)}
+
+    hrefs = Counter(href for each in documents.values() for href in each.hrefs)
+    linked, local = places(hrefs), sum(count for href, count in hrefs.items() if not _ELSEWHERE.match(href))
+    # A link or so on each page may lead to a copy elsewhere, or to an old version. A site's own are its menus too.
+    usual = {
+        (host, path): count
+        for (host, path), count in linked.items()
+        if not (host and path) or ("", path) in linked or count > max(local, len(documents))
+    } | places(Counter(each.canonical or "" for each in documents.values()))
+    return max(usual, key=lambda place: (bool(place[0]), usual[place]), default=("", ""))
 
 
 def _pages(

@@ -16,6 +16,7 @@ from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
 from graphrec.recommend.arrivals import WAITED, waits
+from graphrec.recommend.mismatches import mismatches
 from graphrec.recommend.rules import Filters
 from graphrec.recommend.trending import trend
 from graphrec.recommend.view_weights import refresh_view_weights
@@ -68,6 +69,10 @@ def build(facts: Facts, typed: str, target: Sequence[str] | None, given: Mapping
     notes = _why_no_pages(facts) if "Page" in sides else ()
     if notes:
         logging.getLogger("graphrec").warning("No page can be recommended. The build's report says why.")
+    if "Item" in sides:
+        items = facts.catalogue("Item")
+        taken = np.flatnonzero(items.mask(facts.people("Item").rows.items)).tolist()
+        notes += (*mismatches(store, {items.ids[item] for item in taken}),)
     return BuildReport(name, counts, time.perf_counter() - began, notes)
 
 

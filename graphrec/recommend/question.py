@@ -153,7 +153,7 @@ def typed_history(typed: Iterable[str]) -> dict[str, float | None]:
         item, rating = each, None
         with suppress(ValueError):
             name, value = each.rsplit("=", 1)
-            item, rating = name, float(value)
+            item, rating = name, float(value.replace(",", "."))
         history.pop(item, None)
         history[item] = rating
     return history

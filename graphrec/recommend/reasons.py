@@ -24,6 +24,8 @@ _FEWEST = 2
 """A count of one would be a coincidence, and would tell of one other person's history."""
 _SLIGHT = 0.1
 """A contribution below this share of the largest is not worth a sentence."""
+_UNFELT = 1e-4
+"""A term below this share of the rating scale changes no digit that anyone reads."""
 _SLIGHT_WORDS = frozenset(
     words("the and for with from your you this that how der die das und les des del con")
 )
@@ -158,7 +160,9 @@ class Wording(Naming):
             shared = self._in_common(item, term.via) if term.via != item and item >= 0 else ""
             return "; ".join(filter(None, (self._you(rows[term.via], name), shared)))
 
-        fair = (term for term in terms if term.via < 0 or term.amount < 0 or term.via in self._own)
+        low, _, high = self._target.scale
+        felt = (term for term in terms if abs(term.amount) >= _UNFELT * (high - low))
+        fair = (term for term in felt if term.via < 0 or term.amount < 0 or term.via in self._own)
         return tuple(
             self._reason(sentence(t), t) for t in sorted(fair, key=lambda term: -abs(term.amount))[:SHOWN]
         )
@@ -191,7 +195,7 @@ class Wording(Naming):
 
     def _around_count(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
         if in_turn:
-            return "", f" visits went on from {self._name(via)} to this"
+            return "", f" visits saw {self._name(via)}, and later this"
         if unit is not Unit.PEOPLE:
             return (
                 "",

@@ -20,7 +20,7 @@ class Trend(NamedTuple):
     votes: Floats
     """For each entry, the people who took it, each counting less the longer ago they last did."""
     since: float
-    """The midnight, UTC, that reasons count from: two half-lives back. NaN where nothing has a time."""
+    """The midnight, UTC, that reasons count from: two half-lives back at most. NaN where nothing has a time."""
 
 
 def trend(data: Dataset) -> Trend:
@@ -40,4 +40,6 @@ def trend(data: Dataset) -> Trend:
     half_life = max(_HALF_LIFE, now - lasts[reach])
     fading = np.nan_to_num(0.5 ** ((now - times).clip(0) / half_life))
     votes = np.bincount(items, fading + _ALL_TIME / len(lasts), len(data.catalogue))
-    return Trend(votes.astype(np.float32), float((now - 2 * half_life) // _DAY * _DAY))
+    return Trend(
+        votes.astype(np.float32), float(max(now - 2 * half_life, np.nanmin(rows.times)) // _DAY * _DAY)
+    )
