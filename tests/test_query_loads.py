@@ -439,6 +439,23 @@ def test_pages_hold_each_row_once_even_where_the_order_changes(neo4j_address, mo
         assert (g.info()["items"], g.info()["ratings"]) == (count, count)
 
 
+@pytest.mark.parametrize(
+    ("ending", "count"),
+    [
+        (" // a remark", 200),
+        (" LIMIT 150", 150),
+        (" SKIP 5", 195),
+        (" UNION UNWIND range(201, 300) AS k RETURN 1 AS user, k AS item", 300),
+    ],
+)
+def test_pages_cut_the_whole_answer_however_the_query_ends(neo4j_address, monkeypatch, ending, count):
+    for name, value in {"_SAMPLED": 40, "_PAGE": 41, "_OVERLAP": 10}.items():
+        monkeypatch.setattr(packing, name, value)
+    with graphrec.open(neo4j_address) as g:
+        report = g.load_ratings(query=f"UNWIND range(1, 200) AS k RETURN k % 7 AS user, k AS item{ending}")
+        assert (report.read, g.info()["items"]) == (count, count)
+
+
 @pytest.mark.parametrize(("each", "paged"), [(38, True), (39, False)])
 def test_rows_of_long_lists_are_streamed_in_one_run(neo4j_address, monkeypatch, each, paged):
     pages, real = [], packing._pages

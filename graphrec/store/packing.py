@@ -1,10 +1,12 @@
 """Long answers from Neo4j. The driver spends far longer on a record than on a value, so rows travel as lists."""
 
+import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import neo4j
@@ -19,12 +21,16 @@ _ROWS_PER_RECORD = 20_000
 _SAMPLED, _VALUES_PER_RECORD = 2_000, 40
 """This many records show whether each holds so many values that the driver's time for a record hardly counts."""
 
-_PAGE = 400_000
-"""The server holds a page whole, so none takes more than about 100 MB from the host's own work."""
+_PAGE, _PAGES_AT_ONCE = 250_000, 2
+"""The server holds a page whole, so a load takes no more than about 100 MB from the host's own work."""
+_OWN_ENDING = re.compile(r"\b(?:UNION|WHEN|SKIP|OFFSET|LIMIT)\b", re.I)
+"""Queries that may have several RETURNs, or may be cut already, so that SKIP cannot just be added."""
 _OVERLAP = 100
 """Each page repeats this many rows of the last. They differ if a write, or chance, has moved the rows meanwhile."""
 _SECONDS_PER_RECORD = 20e-6
 """What the driver takes. A query so slow that its pages cost more is read record by record."""
+_LEAST_PATIENCE = 400_000
+"""The first pages may take as long as this many records, since they also plan the query and warm the caches."""
 
 
 def packed(query: str, names: Sequence[str], page: str = "") -> str:
@@ -55,30 +61,54 @@ def answer(driver: Driver, query: str) -> pa.Table:
     if isinstance(found := driver.read(partial(streamed, may_page=True), _SAMPLED), pa.Table):
         return found
     with suppress(DatabaseError):
-        return of_columns(found, _pages(driver, packed(query, found, "WITH * SKIP $skip LIMIT $limit")))
+        return of_columns(found, _pages(driver, _paged(query, found)))
     return driver.read(partial(streamed, may_page=False))
 
 
-def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:
-    def page(skip: int, limit: int) -> list[list[Any]]:
-        records = driver.read(lambda transaction: transaction.run(text, skip=skip, limit=limit).values())
-        return [[value for part in parts for value in part] for parts in zip(*records, strict=True)]
+def _paged(query: str, names: Sequence[str]) -> str:
+    """Within the query's own RETURN, the server skips a row without reading its properties."""
+    page = "SKIP $skip LIMIT $limit"
+    return (
+        packed(query, names, f"WITH * {page}")
+        if _OWN_ENDING.search(query)
+        else packed(f"{query}\n{page}", names)
+    )
 
-    done, size, tail, spent = 0, _PAGE, list[list[Any]](), 0.0
+
+def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:
+    done, size, tail, began = 0, _PAGE, list[list[Any]](), time.monotonic()
     while True:
-        began, repeated = time.monotonic(), min(done, _OVERLAP)
         try:
-            columns = page(done - repeated, size + repeated)
+            with closing(_fetched(driver, text, done, size)) as pages:
+                for columns in pages:
+                    repeated = min(done, _OVERLAP)
+                    if done and repr([column[:repeated] for column in columns]) != repr(tail):
+                        raise DatabaseError("The rows moved between two pages.")
+                    yield [column[repeated:] for column in columns]
+                    if len(columns[0]) < size + repeated:
+                        return
+                    done, tail = done + size, [column[-_OVERLAP:] for column in columns]
+                    if time.monotonic() - began > max(done, _LEAST_PATIENCE) * _SECONDS_PER_RECORD:
+                        raise DatabaseError("The query is too slow to run again for each page.")
         except TooLarge:
             if (size := size // 2) < _OVERLAP:
                 raise
-            continue
-        if done and repr([column[:repeated] for column in columns]) != repr(tail):
-            raise DatabaseError("The rows moved between two pages.")
-        yield [column[repeated:] for column in columns]
-        if len(columns[0]) < size + repeated:
-            return
-        spent += time.monotonic() - began
-        if spent > max(done + size, _PAGE) * _SECONDS_PER_RECORD:
-            raise DatabaseError("The query is too slow to run again for each page.")
-        done, tail = done + size, [column[-_OVERLAP:] for column in columns]
+
+
+def _fetched(driver: Driver, text: str, first: int, size: int) -> Generator[list[list[Any]]]:
+    """The columns of endless pages from this row on. The server works on later ones while one is taken in."""
+
+    def page(start: int) -> list[list[Any]]:
+        skip = max(start - _OVERLAP, 0)
+        records = driver.read(
+            lambda transaction: transaction.run(text, skip=skip, limit=start + size - skip).values()
+        )
+        return [list(chain.from_iterable(parts)) for parts in zip(*records, strict=True)]
+
+    # Most answers end within one page, and should cost the server no second.
+    yield page(first)
+    pool = ThreadPoolExecutor(_PAGES_AT_ONCE)
+    try:
+        yield from pool.map(page, count(first + size, size), buffersize=_PAGES_AT_ONCE)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
