@@ -51,7 +51,7 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
         side.support(),
     )
     by_id = side.kept("users by id", lambda: np.argsort(np.array(users.ids, object), kind="stable"))
-    catalogue, _, denied_items = side.catalogue, side.catalogue.features, side.filters.denied
+    words, _, denied_items = side.words, side.catalogue.features, side.filters.denied
 
     def why(user: str) -> Reasons:
         history = rows.between(person := users.place[user], person + 1)
@@ -61,7 +61,7 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
             for term in found.explain(person, usual)
             if term.via in (-1, item) or not denied_items[term.via]
         )
-        return Wording(catalogue, target, query, support, who="they").for_audience(item, leading(terms))
+        return Wording(words, query, support, who="they").for_audience(item, leading(terms))
 
     top = by_id[best(chances[by_id], np.flatnonzero(allowed[by_id]), wanted.n)].tolist()
     return Recommendations(

@@ -8,6 +8,7 @@ from graphrec.data.arrays import Mask
 from graphrec.data.query import Contribution, Query, leading
 from graphrec.recommend.alike import Alike
 from graphrec.recommend.fallback import MODEL, Fallback
+from graphrec.recommend.naming import Vocabulary
 from graphrec.recommend.reasons import Wording
 from graphrec.recommend.results import Reasons
 from graphrec.recommend.selection import Selection
@@ -23,6 +24,7 @@ class Explainer:
 
     def __init__(
         self,
+        words: Vocabulary,
         selection: Selection,
         query: Query,
         picks: list[int],
@@ -33,7 +35,7 @@ class Explainer:
     ) -> None:
         """With no `fallback`, all the picks are the model's."""
         self._selection, self._query, self.picks, self._origins = selection, query, picks, origins
-        self._fallback, self._denied, self._who = fallback, denied, who
+        self._vocabulary, self._fallback, self._denied, self._who = words, fallback, denied, who
         self._terms: dict[int, list[Contribution]] = {}
         self._words: Callable[[int, list[Contribution]], Reasons] | None = None
 
@@ -52,13 +54,11 @@ class Explainer:
         return self._terms[item]
 
     def _wording(self) -> Callable[[int, list[Contribution]], Reasons]:
-        (data, ranker, _, _, wanted), query = self._selection, self._query
+        (_, ranker, _, _, wanted), query = self._selection, self._query
         alike, since = type(ranker) is Alike, self._fallback.since if self._fallback else np.nan
         # Postage in a history makes a poor reason. It is named only where it is all that was asked about.
         untold = None if len(query.history.items) == 1 and (alike or query.live[0] > 0) else self._denied
-        wording = Wording(
-            data.catalogue, data.target, None if alike else query, self.support, untold, since, self._who
-        )
+        wording = Wording(self._vocabulary, None if alike else query, self.support, untold, since, self._who)
         if alike:
             return wording.for_similar
         return wording.for_repeat if wanted.repeats == "only" else wording.for_result

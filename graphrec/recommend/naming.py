@@ -1,63 +1,144 @@
-"""How a reason names the entries of one person's history, and what the person did with them."""
+"""How a reason speaks of the entries of one person's history, and of what the person did with them."""
+
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from graphrec.data.arrays import Mask
 from graphrec.data.catalogue import Catalogue
-from graphrec.data.events import did
+from graphrec.data.events import Event, did
+from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
 from graphrec.data.target import Target
+from graphrec.recommend.support import Unit, Way
 
 _NOUNS = {"Item": "an item", "Page": "a page"}
 _NOTHING = np.zeros(0, bool)
+_RATE, _VIEW = int(Event.RATE), int(Event.VIEW)
+_MENTIONS_KEPT = 20_000
+"""Each takes about two kilobytes."""
 
 
-class Naming:
-    """With no `query`, the names are to nobody. `untold` entries are never named."""
+class Deed(NamedTuple):
+    """What someone did with an entry."""
 
-    def __init__(
-        self, catalogue: Catalogue, target: Target, query: Query | None, untold: Mask | None, who: str
-    ) -> None:
-        self._catalogue, self._target, self._who = catalogue, target, who
-        self._history = rows = None if query is None else query.history
-        self._own = {} if rows is None else target.telling(rows, _NOTHING if untold is None else untold)
-        """For each item of the history that may be named, its row that says most."""
-        self._basket: set[int] = set()
-        """What is in the basket has not been bought yet, and may only be the product in view."""
-        if query is not None and rows is not None and (live := query.live.item(0)):
-            self._basket.update(rows.items[-live:][rows.in_order[-live:]].tolist())
-        self._names: dict[tuple[int, bool], str] = {}
-        self._clauses: dict[tuple[int, float | None], str] = {}
+    who: str
+    event: int
+    word: str
+    rating: float | None
 
-    def _title(self, entry: int) -> str | None:
+    def on(self, what: str) -> str:
+        """As in "you rated this 4"."""
+        return f"{self.who} {did(self.word, what)}" + ("" if self.rating is None else f" {self.rating:g}")
+
+
+class Vocabulary:
+    """One build's words. Many people did the same with the same entry, so its phrases are kept."""
+
+    def __init__(self, catalogue: Catalogue, target: Target) -> None:
+        self.catalogue, self.target = catalogue, target
+        self.mentions: dict[tuple[object, ...], Mention] = {}
+
+    def title(self, entry: int) -> str | None:
         """A page's path is public. Any other id is the shop's own, and is not for its customers."""
-        id, entries = self._catalogue.ids[entry], self._catalogue
+        id, entries = self.catalogue.ids[entry], self.catalogue
         return entries.titles[entry] or (id if entries.label == "Page" and id[0] == "/" else None)
 
+    @cached_property
+    def good(self) -> str:
+        """The ratings that are counted."""
+        good = self.target.good_rating
+        return f"{good:g}" + " or more" * (good < self.target.scale[2])
+
+    def deed(self, rows: Interactions, row: int, who: str) -> Deed:
+        event, rating = rows.events.item(row), rows.ratings.item(row)
+        return Deed(
+            who, event, rows.names.get(event) or self.target.name(event), rating if rating == rating else None
+        )
+
+
+class Mention(dict[str, list[tuple[Way, str, str]]]):
+    """An entry that reasons start from. With no `deed`, it is in view, and nobody's.
+
+    For each kind of contribution: what to count, the closest first, with the words before and after the count.
+    """
+
+    def __init__(self, words: Vocabulary, entry: int, deed: Deed | None, in_basket: bool) -> None:
+        self._words, self.entry, self.id, self.deed = words, entry, words.catalogue.ids[entry], deed
+        self.in_basket = in_basket
+        """What is in the basket has not been bought yet, and may only be the product in view."""
+        self._title, noun = words.title(entry), _NOUNS[words.catalogue.label]
+        if deed is None or in_basket:
+            self.yours = self._title or (
+                f"{noun} in the basket" if deed else f"the {noun.split()[1]} in view"
+            )
+            """With what the person did."""
+        else:
+            clause = " ".join(deed.on("").split())
+            self.yours = f"{self._title}, which {clause}" if self._title else f"{noun} that {clause}"
+        self.name = self._title or self.yours
+
+    def __missing__(self, kind: str) -> list[tuple[Way, str, str]]:
+        main = self._words.target.main
+        ways = _ways(kind, self.deed.event if self.deed else main, main, self._words.catalogue.label)
+        return self.setdefault(kind, [(way, *self._around_count(*way)) for way in ways])
+
+    def _around_count(self, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
+        if in_turn:
+            return "", f" visits saw {self.name}, and later this"
+        if unit is not Unit.PEOPLE:
+            return "", f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self.name} and this"
+        if mine != _RATE:
+            also = "also " * (mine == theirs)
+            return "", f" people who {self._did(mine, self.name)} {also}{self._did(theirs, 'this')}"
+        if self.deed is None or self.deed.rating is None:
+            return "", f" people rated both {self.name} and this {self._words.good}"
+        return (
+            f"{self.deed.on(self._title or 'an item')}; ",
+            f" people rated both it and this {self._words.good}",
+        )
+
     def _did(self, event: int, what: str) -> str:
-        own = None if self._history is None else self._history.names.get(event)
-        return did(own or self._target.name(event), what)
+        return did(
+            self.deed.word if self.deed and event == self.deed.event else self._words.target.name(event), what
+        )
 
-    def _you(self, row: int, what: str) -> str:
-        assert self._history is not None
-        rating, done = self._history.ratings.item(row), self._did(self._history.events.item(row), what)
-        return f"{self._who} {done} {rating:g}" if rating == rating else f"{self._who} {done}"
 
-    def _name(self, entry: int, yours: bool = False) -> str:
-        """The entry by its title, and with `yours` or with no title, by what the person did with it."""
-        if name := self._names.get((entry, yours)):
-            return name
-        title, noun, rows = self._title(entry), _NOUNS[self._catalogue.label], self._history
+class Mentions(dict[int, Mention]):
+    """Those of one person's entries. With no `query`, they are to nobody. `untold` entries are never named."""
+
+    def __init__(self, words: Vocabulary, query: Query | None, untold: Mask | None, who: str) -> None:
+        self._words, self._who, self._basket = words, who, set[int]()
+        self._rows = rows = None if query is None else query.history
+        self.own = {} if rows is None else words.target.telling(rows, _NOTHING if untold is None else untold)
+        """For each item of the history that may be named, its row that says most."""
+        if query is not None and rows is not None and (live := query.live.item(0)):
+            self._basket.update(rows.items[-live:][rows.in_order[-live:]].tolist())
+
+    def __missing__(self, entry: int) -> Mention:
+        rows, kept, in_basket = self._rows, self._words.mentions, entry in self._basket
         if rows is None:
-            return title or f"the {noun.split()[1]} in view"
-        if entry in self._basket:
-            return title or f"{noun} in the basket"
-        if title and not yours:
-            return title
-        rating = rows.ratings.item(row := self._own[entry])
-        if not (
-            clause := self._clauses.get(key := (rows.events.item(row), rating if rating == rating else None))
-        ):
-            clause = self._clauses[key] = " ".join(self._you(row, "").split())
-        name = self._names[entry, yours] = f"{title}, which {clause}" if title else f"{noun} that {clause}"
-        return name
+            key: tuple[object, ...] = (entry,)
+        else:
+            rating = rows.ratings.item(row := self.own[entry])
+            key = entry, self._who, rows.events.item(row), rating if rating == rating else None, in_basket
+        if (mention := kept.get(key)) is None:
+            if len(kept) >= _MENTIONS_KEPT:
+                kept.clear()
+            deed = None if rows is None else self._words.deed(rows, row, self._who)
+            mention = kept[key] = Mention(self._words, entry, deed, in_basket)
+        self[entry] = mention
+        return mention
+
+
+@cache
+def _ways(kind: str, own: int, main: int, label: str) -> list[Way]:
+    orders = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
+    ways = [orders] * (kind == "basket")
+    if own == _VIEW and (kind != "together" or label == "Page"):
+        ways.append((Unit.VISITS, True, _VIEW, _VIEW))
+    if main != _VIEW or label == "Item":
+        pairs = (own, main), (own, own), (main, main)
+        ways += [(Unit.PEOPLE, False, a, b) for a, b in pairs if a == b or _RATE not in (a, b)]
+    return list(dict.fromkeys([*ways, orders, (Unit.VISITS, False, _VIEW, _VIEW)]))

@@ -4,19 +4,18 @@ A sentence with a number states a count. One without says what the catalogue hol
 """
 
 from datetime import UTC, datetime, timedelta
-from functools import cache, cached_property, lru_cache
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
 
 from graphrec.data.arrays import Mask
-from graphrec.data.catalogue import Catalogue, Features
-from graphrec.data.events import Event
+from graphrec.data.catalogue import Features
+from graphrec.data.events import Event, did
 from graphrec.data.query import Contribution, Query
-from graphrec.data.target import Target
-from graphrec.recommend.naming import Naming
+from graphrec.recommend.naming import Mention, Mentions, Vocabulary
 from graphrec.recommend.results import Reason, Reasons
-from graphrec.recommend.support import Support, Unit, Way
+from graphrec.recommend.support import Support, Unit
 from graphrec.routes.terms import words
 
 SHOWN = 3
@@ -44,13 +43,12 @@ _OF_RATINGS = {
 }
 
 
-class Wording(Naming):
+class Wording:
     """Words the reasons of one person's results. With no `query`, they are about an item, and to nobody."""
 
     def __init__(
         self,
-        catalogue: Catalogue,
-        target: Target,
+        words: Vocabulary,
         query: Query | None,
         support: Support | None = None,
         untold: Mask | None = None,
@@ -58,36 +56,39 @@ class Wording(Naming):
         who: str = "you",
     ) -> None:
         """Only a rating's reasons need no `support`. A trend counts from `since`."""
-        super().__init__(catalogue, target, query, untold, who)
-        self._support, self._since = cast(Support, support), since
-        self._sentences: dict[tuple[int, Way], tuple[str, str]] = {}
+        self._words, self._catalogue, self._target = words, words.catalogue, words.target
+        self._support, self._since, self._who = cast(Support, support), since, who
+        self._history, self._mentions = (
+            None if query is None else query.history,
+            Mentions(words, query, untold, who),
+        )
+        self._own = self._mentions.own
 
     def _from_history(self, item: int, terms: list[Contribution]) -> list[Reason]:
         """A guess is given only where nothing can be stated."""
-        stated, largest, own, basket, least = [], None, self._own, self._basket, 0.0
-        for term in terms:
-            kind, amount, via = term
-            if via not in own:
+        stated, largest, own, mentions, least = [], None, self._own, self._mentions, 0.0
+        for kind, amount, entry in terms:
+            if entry not in own:
                 continue
-            if via in basket:
-                term = term._replace(kind=(kind := "basket"))
+            if (via := mentions[entry]).in_basket:
+                kind = "basket"
             if not largest:
-                largest, least = term, _SLIGHT * amount
+                largest, least = (kind, amount, via), _SLIGHT * amount
             elif amount < least:
                 break
-            if via == item:
-                found: Reason | None = self._again(item, term._replace(kind="repeat"))
+            if entry == item:
+                found: Reason | None = self._again(item, amount)
             elif kind in _BY_CONTENT:
-                found = self._by_content(item, term) or self._counted(item, term)
+                found = self._by_content(item, kind, amount, via) or self._counted(item, kind, amount, via)
             else:
-                found = self._counted(item, term) or self._by_content(item, term)
+                found = self._counted(item, kind, amount, via) or self._by_content(item, kind, amount, via)
             if found and found not in stated:
                 stated.append(found)
                 if len(stated) == SHOWN:
                     break
         if largest and not stated:
-            whom, name = "you" if self._who == "you" else "them", self._name(largest.via, yours=True)
-            return [self._reason(f"it may suit {whom}, judging by {name}", largest)]
+            (kind, amount, via), whom = largest, "you" if self._who == "you" else "them"
+            return [Reason(f"it may suit {whom}, judging by {via.yours}", kind, amount, via.id)]
         return stated
 
     def for_result(self, item: int, terms: list[Contribution]) -> Reasons:
@@ -96,13 +97,9 @@ class Wording(Naming):
             return tuple(stated)
         # Where the catalogue was the first thing to say of an item, a count may be the second.
         uncounted = {each.via for each in stated if each.support is None}
-        for term in terms:
-            if (
-                term.via in self._own
-                and self._catalogue.ids[term.via] in uncounted
-                and term.via not in self._basket
-            ):
-                stated += filter(None, [self._counted(item, term._replace(kind="together", amount=0))])
+        for via in (self._mentions[term.via] for term in terms if term.via in self._own):
+            if via.id in uncounted and not via.in_basket:
+                stated += filter(None, [self._counted(item, "together", 0, via)])
         for term in terms:
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
@@ -114,16 +111,17 @@ class Wording(Naming):
         """How often the person took it, and when they last did."""
         if item not in self._own or (rows := self._history) is None:
             return self.for_result(item, terms)
-        term = next((term for term in terms if term.via == item), Contribution("", 0, item))._replace(
-            kind="repeat"
+        row, stated = (
+            self._own[item],
+            [self._again(item, next((t.amount for t in terms if t.via == item), 0))],
         )
-        row, stated = self._own[item], [self._again(item, term)]
         days = np.unique(rows.times[(rows.items == item) & (rows.events == rows.events[row])] // 86_400)
         if len(days := days[~np.isnan(days)]):
-            text = f"{self._who} last {self._did(int(rows.events[row]), 'it')} on {_date(days[-1] * 86_400)}"
+            word = self._words.deed(rows, row, self._who).word
+            text = f"{self._who} last {did(word, 'it')} on {_date(days[-1] * 86_400)}"
             if len(days) > 2 and (gap := round(np.ptp(days) / (len(days) - 1))) > 1:
                 text += f", with {gap} days between on average"
-            stated.append(self._reason(text, term._replace(amount=0)))
+            stated.append(Reason(text, "repeat", 0, self._catalogue.ids[item]))
         return tuple(stated)
 
     def for_audience(self, item: int, terms: list[Contribution]) -> Reasons:
@@ -136,7 +134,8 @@ class Wording(Naming):
         else:
             event = int(rows.events[0]) if len(set(rows.events.tolist())) == 1 else self._target.main
             count = len(set(rows.items[rows.events == event].tolist()))
-            text = f"they {self._did(event, f'{count:,} item' + 's' * (count != 1))}"
+            word = rows.names.get(event) or self._target.name(event)
+            text = f"they {did(word, f'{count:,} item' + 's' * (count != 1))}"
         if not np.isnan(latest := np.fmax.reduce(rows.times, initial=np.nan)):
             text += f", and were last seen on {_date(latest)}"
         return *self._from_history(item, terms)[: SHOWN - 1], self._reason(text, term, count)
@@ -144,21 +143,25 @@ class Wording(Naming):
     def for_similar(self, item: int, terms: list[Contribution]) -> Reasons:
         if not (term := next((term for term in terms if term.via >= 0), None)):
             return self.for_result(item, terms)
-        found = self._by_content(item, term), self._counted(item, term._replace(kind="together"))
-        return tuple(filter(None, found)) or (self._reason(f"it seems like {self._name(term.via)}", term),)
+        (kind, amount, _), via = term, self._mentions[term.via]
+        found = self._by_content(item, kind, amount, via), self._counted(item, "together", amount, via)
+        return tuple(filter(None, found)) or (self._reason(f"it seems like {via.name}", term),)
 
     def for_rating(self, item: int, terms: list[Contribution]) -> Reasons:
         """The largest terms for or against. A low rating is not offered as a reason for a high one."""
-        assert self._history is not None
-        rated = np.flatnonzero(self._history.events == Event.RATE)
-        rows = dict(zip(self._history.items[rated].tolist(), rated.tolist(), strict=True))
+        history = self._history
+        assert history is not None
+        rated = np.flatnonzero(history.events == Event.RATE)
+        rows = dict(zip(history.items[rated].tolist(), rated.tolist(), strict=True))
 
         def sentence(term: Contribution) -> str:
             if term.via < 0:
                 return _OF_RATINGS[term.kind]
-            name = "it" if term.via == item else self._title(term.via) or "another item"
+            name = "it" if term.via == item else self._words.title(term.via) or "another item"
             shared = self._in_common(item, term.via) if term.via != item and item >= 0 else ""
-            return "; ".join(filter(None, (self._you(rows[term.via], name), shared)))
+            return "; ".join(
+                filter(None, (self._words.deed(history, rows[term.via], self._who).on(name), shared))
+            )
 
         low, _, high = self._target.scale
         felt = (term for term in terms if abs(term.amount) >= _UNFELT * (high - low))
@@ -172,47 +175,21 @@ class Wording(Naming):
             text, term.kind, term.amount, self._catalogue.ids[term.via] if term.via >= 0 else None, support
         )
 
-    def _again(self, item: int, term: Contribution) -> Reason:
+    def _again(self, item: int, amount: float) -> Reason:
         rows, row = self._history, self._own[item]
         assert rows is not None
         same = (rows.items == item) & (rows.events == rows.events[row])
         count = int(np.count_nonzero(same & ~rows.in_order)) + len(
             set(rows.sessions[same & rows.in_order].tolist())
         )
-        return self._reason(self._you(row, "this") + f" {count} times" * (count > 1), term, count)
+        text = self._words.deed(rows, row, self._who).on("this") + f" {count} times" * (count > 1)
+        return Reason(text, "repeat", amount, self._catalogue.ids[item], count)
 
-    def _counted(self, item: int, term: Contribution) -> Reason | None:
-        kind, amount, via = term
-        rows, main, entries = self._history, self._target.main, self._catalogue
-        for way in _ways(
-            kind, main if rows is None else rows.events.item(self._own[via]), main, entries.label
-        ):
-            if (count := self._support.both(via, item, way)) >= _FEWEST:
-                if not (around := self._sentences.get((via, way))):
-                    around = self._sentences[via, way] = self._around_count(via, *way)
-                return Reason(f"{around[0]}{count:,}{around[1]}", kind, amount, entries.ids[via], count)
+    def _counted(self, item: int, kind: str, amount: float, via: Mention) -> Reason | None:
+        for way, before, after in via[kind]:
+            if (count := self._support.both(via.entry, item, way)) >= _FEWEST:
+                return Reason(f"{before}{count:,}{after}", kind, amount, via.id, count)
         return None
-
-    def _around_count(self, via: int, unit: Unit, in_turn: bool, mine: int, theirs: int) -> tuple[str, str]:
-        if in_turn:
-            return "", f" visits saw {self._name(via)}, and later this"
-        if unit is not Unit.PEOPLE:
-            return (
-                "",
-                f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self._name(via)} and this",
-            )
-        if mine != _RATE:
-            also = "also " * (mine == theirs)
-            return "", f" people who {self._did(mine, self._name(via))} {also}{self._did(theirs, 'this')}"
-        if self._history is None or (rating := self._history.ratings.item(self._own[via])) != rating:
-            return "", f" people rated both {self._name(via)} and this {self._good}"
-        yours = f"{self._who} rated {self._title(via) or 'an item'} {rating:g}; "
-        return yours, f" people rated both it and this {self._good}"
-
-    @cached_property
-    def _good(self) -> str:
-        good = self._target.good_rating
-        return f"{good:g}" + " or more" * (good < self._target.scale[2])
 
     def _popular(self, item: int, term: Contribution) -> Reason | None:
         event, trending = self._target.main, term.kind == "trending"
@@ -221,28 +198,30 @@ class Wording(Naming):
                 if (count := self._support.alone(item, event, unit, since)) >= _FEWEST:
                     text = f"it was in {count:,} {unit}"
                     if unit is Unit.PEOPLE:
-                        text = f"{count:,} people {self._did(event, 'it')}" + f" {self._good}" * (
-                            event == _RATE
+                        text = (
+                            f"{count:,} people {did(self._target.name(event), 'it')}"
+                            + f" {self._words.good}" * (event == _RATE)
                         )
                     if since == since:
                         return self._reason(f"{text} since {_date(since)}", term, count)
                     return Reason(text, "popularity", term.amount, None, count)
         return None
 
-    def _by_content(self, item: int, term: Contribution) -> Reason | None:
-        if term.kind == "link":
-            links, name = self._catalogue.links, self._name(term.via)
-            forward = item in links.leaving(term.via).targets
-            return self._reason(f"{name} links to it" if forward else f"it links to {name}", term)
-        if term.kind == "text":
-            if shared := self._shared_words(item, term.via):
-                return self._reason(f"its title shares {shared} with {self._name(term.via, True)}", term)
+    def _by_content(self, item: int, kind: str, amount: float, via: Mention) -> Reason | None:
+        if kind == "link":
+            forward = item in self._catalogue.links.leaving(via.entry).targets
+            return Reason(
+                f"{via.name} links to it" if forward else f"it links to {via.name}", kind, amount, via.id
+            )
+        if kind == "text":
+            if shared := self._shared_words(item, via.entry):
+                return Reason(f"its title shares {shared} with {via.yours}", kind, amount, via.id)
             # Products' descriptions share much boilerplate, but what a page says is its subject.
             if self._catalogue.label == "Page":
-                return self._reason(f"its wording resembles that of {self._name(term.via, True)}", term)
-            term = term._replace(kind="structure")
-        shared = self._in_common(item, term.via)
-        return self._reason(f"it is like {self._name(term.via, True)}: {shared}", term) if shared else None
+                return Reason(f"its wording resembles that of {via.yours}", kind, amount, via.id)
+            kind = "structure"
+        shared = self._in_common(item, via.entry)
+        return Reason(f"it is like {via.yours}: {shared}", kind, amount, via.id) if shared else None
 
     def _shared_words(self, a: int, b: int) -> str:
         """The longest words of both titles, in quotes, but for those that are too slight to mean much."""
@@ -270,19 +249,6 @@ def _both_hold(features: Features, both: frozenset[int]) -> str:
     if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
         parts.append(f"have {', '.join(attributes[:SHOWN])}")
     return f"both {' and '.join(parts)}" if parts else ""
-
-
-@cache
-def _ways(kind: str, own: int, main: int, label: str) -> list[Way]:
-    """What to count, the closest to a contribution first."""
-    orders = Unit.ORDERS, False, int(Event.PURCHASE), int(Event.PURCHASE)
-    ways = [orders] * (kind == "basket")
-    if own == _VIEW and (kind != "together" or label == "Page"):
-        ways.append((Unit.VISITS, True, _VIEW, _VIEW))
-    if main != _VIEW or label == "Item":
-        pairs = (own, main), (own, own), (main, main)
-        ways += [(Unit.PEOPLE, False, a, b) for a, b in pairs if a == b or _RATE not in (a, b)]
-    return list(dict.fromkeys([*ways, orders, (Unit.VISITS, False, _VIEW, _VIEW)]))
 
 
 @lru_cache(_TITLES_KEPT)

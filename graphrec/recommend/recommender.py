@@ -18,7 +18,8 @@ from graphrec.models.contract import Model, Predictor, Ranker
 from graphrec.recommend.alike import Alike
 from graphrec.recommend.building import stored_target
 from graphrec.recommend.explaining import AT_ONCE, Explainer
-from graphrec.recommend.fallback import Fallback
+from graphrec.recommend.fallback import MODEL, Fallback
+from graphrec.recommend.naming import Vocabulary
 from graphrec.recommend.question import Asker, Repeats, Wanted
 from graphrec.recommend.reasons import Wording
 from graphrec.recommend.results import Prediction, Recommendation, Recommendations
@@ -38,6 +39,7 @@ class Recommender:
     def __init__(self, facts: Facts, build: Build) -> None:
         self.facts, self.build, self.side = facts, build, build.id
         self.catalogue, self.target = facts.catalogue(self.side), stored_target(build)
+        self.words = Vocabulary(self.catalogue, self.target)
         self.source_names = build.name, "fallback:category", "fallback:popularity"
         self.data = Dataset(self.catalogue, self.target, lambda: facts.people(build.id).rows)
         self._counters = *FACT_COUNTERS[self.side], f"{self.side}.Model"
@@ -172,7 +174,7 @@ class Recommender:
             history, np.zeros(1, np.int32), item, np.array([asker.time])
         )
         terms = self.predictor.explain_rating(history, int(item[0]), asker.time)
-        reasons = Wording(self.catalogue, self.target, query).for_rating(int(item[0]), terms)
+        reasons = Wording(self.words, query).for_rating(int(item[0]), terms)
         return Prediction(float(ratings[0]), "fallback:average" if fallback[0] else self.build.name, reasons)
 
     def support(self) -> Support:
@@ -198,9 +200,9 @@ class Recommender:
         (picks,), (scores,), (origins,) = lists.picks.tolist(), lists.scores.tolist(), lists.sources.tolist()
         if picks and picks[-1] < 0:
             del origins[picks.index(-1) :], picks[picks.index(-1) :]
-        fallback = self.fallback() if any(origins) else None
+        fallback = self.fallback() if origins.count(MODEL) < len(origins) else None
         why, entries = (
-            Explainer(selection, query, picks, origins, fallback, self.filters.denied, who),
+            Explainer(self.words, selection, query, picks, origins, fallback, self.filters.denied, who),
             self.catalogue,
         )
         why.support, _ = self._support_for(why), entries.features
