@@ -72,6 +72,18 @@ def test_reading_leaves_format_1_as_it_is_and_a_write_upgrades_it_whole(address,
         assert g.info()["models"]["items"]["settings"]["ranker"]["hierarchy"] is False
 
 
+def test_a_site_of_format_1_is_replaced_by_its_next_load_and_a_tables_page_stays(address, tmp_path):
+    """The graph has a site's index.html, a.html, b.html and c.html, and `/tabled` from a table."""
+    place(FORMAT_1 / "site.graph.gz", address, tmp_path)
+    (site := tmp_path / "site").mkdir()
+    for name in ("index", "a", "b"):
+        (site / f"{name}.html").write_text(f"<title>Post {name}</title><p>All about {name}.")
+    with graphrec.open(address) as g:
+        assert g.load_site(site).removed == 1
+        g.build()
+        assert sorted(ids(g.trending())) == ["/a.html", "/b.html", "/tabled"]
+
+
 def test_the_visitor_key_is_still_the_only_one_accepted(address, tmp_path, monkeypatch):
     place(FORMAT_1 / "papers.graph", address, tmp_path)
     (log := tmp_path / "more.log").write_text(line("192.0.2.1", 0, "/guides"))
