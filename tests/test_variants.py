@@ -93,6 +93,23 @@ def test_a_list_holds_one_variant_of_a_product_and_none_of_the_one_in_view(g, ca
     assert product[ids(g.recommend("c1", repeats="only"))].duplicated().any()
 
 
+@pytest.mark.parametrize(
+    ("task", "group"), [("ranking", "session"), ("baskets", "order"), ("sessions", "session")]
+)
+def test_evaluation_counts_any_variant_of_the_right_product(task, group):
+    """Everyone takes the lead, and then a collar in a size that nobody else takes."""
+    rows = [
+        (k, k, item, 1e9 + 99 * k + step)
+        for k in range(20)
+        for step, item in enumerate(("lead", f"collar{k}"))
+    ]
+    with graphrec.open() as g:
+        g.load_events(table(f"user {group} item time", *rows))
+        g.load_items(table("item item_group_id", *((f"collar{k}", "collar") for k in range(20))))
+        split = {"test": table("user item", (19, "collar19"))} if task == "ranking" else {}
+        assert g.evaluate(task, "popularity", n=1, **split)["hit_rate"].tolist() == [1]
+
+
 def test_a_category_is_found_by_the_end_of_its_path():
     with graphrec.open() as g:
         g.load_events(table("user item", (1, "a"), (1, "b")))

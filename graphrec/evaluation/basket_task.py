@@ -66,10 +66,14 @@ class BasketsTask(Task):
         now = np.fmax.reduce(known.times, initial=np.nan)
         rest = held.where(np.bincount(hidden, minlength=len(held.items)) == 0).as_orders(now)
         query = Query(rest, np.full(len(rest), now), np.diff(rest.starts), np.ones(len(rest.items), bool))
-        truth = Truth.of(np.arange(len(hidden) + 1), held.items[hidden])
+        wanted = Lists(self._lists.n)
+        folded = partial(wanted.as_products, catalogue=self._catalogue)
+        truth = Truth.of(
+            np.arange(len(hidden) + 1), folded(held.items[hidden]), Truth.of(rest.starts, folded(rest.items))
+        )
         mean = partial(Mean.of, groups=np.flatnonzero(test), group_count=len(test))
         for ranking, shares in lists(
-            self.kinds[model], Dataset.of(self._catalogue, known), grid, query, Lists(self._lists.n)
+            self.kinds[model], Dataset.of(self._catalogue, known), grid, query, wanted
         ):
             values = ranking_metrics(truth.hits(ranking.picks), truth.sizes, self._lists.n)
             yield {name: mean(values[name]) for name in ("hit_rate", "mrr", "ndcg")} | shares

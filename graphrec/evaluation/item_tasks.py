@@ -143,9 +143,9 @@ class RankingTask(_RowTask):
         barred = data.target.bars(asking) & (not wanted.repeats)
         query = Query(asking, self._moments(asking, held), np.zeros(len(users), np.int64), barred)
         seen, liked = asking.where(barred), held.where(~(held.ratings < _LIKED * data.target.scale[2]))
-        truths = [
-            Truth.of(each.starts, each.items, Truth.of(seen.starts, seen.items)) for each in (held, liked)
-        ]
+        folded = partial(wanted.as_products, catalogue=self._catalogue)
+        taken = Truth.of(seen.starts, folded(seen.items))
+        truths = [Truth.of(each.starts, folded(each.items), taken) for each in (held, liked)]
         mean = partial(Mean.of, groups=users, group_count=len(known))
         for ranking, shares in lists(self.kinds[model], data, grid, query, wanted):
             values, of_liked = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.data.arrays import Floats, Ints, Mask, owners
+from graphrec.data.arrays import Floats, Ints, Mask, distinct, owners, pair_keys, pairs_of
 
 NORMAL_95 = 1.96
 
@@ -75,12 +75,12 @@ class Truth:
 
     @classmethod
     def of(cls, starts: Ints, entries: Ints, without: Truth | None = None) -> Truth:
-        keys = np.unique(owners(starts).astype(np.int64) << 32 | entries)
+        keys = distinct(pair_keys(owners(starts), entries))
         keys = keys if without is None else np.setdiff1d(keys, without.keys, assume_unique=True)
-        return cls(keys, np.bincount(keys >> 32, minlength=len(starts) - 1))
+        return cls(keys, np.bincount(pairs_of(keys)[0], minlength=len(starts) - 1))
 
     def hits(self, picks: Ints) -> Mask:
-        return np.isin(np.arange(len(picks))[:, None] << 32 | picks, self.keys)
+        return np.isin(pair_keys(np.arange(len(picks))[:, None], picks), self.keys)
 
 
 def ranking_metrics(hits: Mask, sizes: Ints, n: int) -> dict[str, Floats]:

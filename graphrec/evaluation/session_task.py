@@ -74,8 +74,10 @@ class SessionsTask(Task):
         now = np.fmax.reduce(self._all.times[~test[self._all.people]], initial=np.nan)
         visits = replace(held.rows(before, starts), times=np.full(len(before), now))
         query = Query(visits, np.full(len(nexts), now), np.diff(starts), np.full(len(before), not repeats))
-        following = Truth.of(np.arange(len(nexts) + 1), held.items[nexts])
-        rest = Truth.of(rest_starts, held.items[after], None if repeats else Truth.of(starts, visits.items))
+        items = self._lists.as_products(held.items, self._catalogue)
+        seen = None if repeats else Truth.of(starts, items[before])
+        following = Truth.of(np.arange(len(nexts) + 1), items[nexts], seen)
+        rest = Truth.of(rest_starts, items[after], seen)
         return query, following, rest, np.flatnonzero(test)[sessions[nexts]]
 
     def measure(self, model: str, grid: Sequence[Any], train: Mask, test: Mask) -> Iterator[Measures]:

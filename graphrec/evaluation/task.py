@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from graphrec.data.arrays import Mask
+from graphrec.data.arrays import Ints, Mask
+from graphrec.data.catalogue import Catalogue
 from graphrec.data.dataset import Dataset
 from graphrec.data.query import Query, Ranking
 from graphrec.errors import InputError
@@ -37,6 +38,13 @@ class Lists:
         for name, least in (("n", 1), ("late", 0)):
             if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) <= 1000:
                 raise InputError(f"{name} must be a whole number from {least} to 1000.")
+
+    def as_products(self, items: Ints, catalogue: Catalogue) -> Ints:
+        """Each variant as its product's first. A list holds one variant of a product, so any of them is right."""
+        if (products := catalogue.products) is None or self.repeats == "only":
+            return items
+        _, firsts, groups = np.unique(products, return_index=True, return_inverse=True)
+        return np.where((items >= 0) & (products[items] >= 0), firsts[groups[items]], items)
 
 
 class Task(ABC):
@@ -69,11 +77,17 @@ class Task(ABC):
 def lists(
     kind: type[Model], data: Dataset, grid: Sequence[Any], query: Query, wanted: Lists
 ) -> Iterator[tuple[Ranking, Measures]]:
-    """Under each settings, the lists as the fallback fills them, with its share and the catalogue's coverage."""
+    """Under each settings, the lists `as_products`, with the fallback's share and the catalogue's coverage."""
     assert issubclass(kind, Ranker)
-    scope, fallback = Scope(np.ones(len(data.catalogue), bool)), Fallback(data, trend(data))
+    scope, fallback = (
+        Scope(np.ones(len(data.catalogue), bool), products=data.catalogue.products),
+        Fallback(data, trend(data)),
+    )
     for ranker in kind.fitted(data, grid):
         picks, scores, sources = Selection(
             data, ranker, lambda: fallback, scope, Wanted(wanted.n, repeats=wanted.repeats)
         ).lists(query)
-        yield Ranking(picks, scores), list_shares(picks, sources != MODEL, len(scope.allowed))
+        yield (
+            Ranking(wanted.as_products(picks, data.catalogue), scores),
+            list_shares(picks, sources != MODEL, len(scope.allowed)),
+        )
