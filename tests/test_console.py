@@ -252,6 +252,17 @@ def test_why_gives_the_place_and_the_reasons_of_recommend(films, typed):
     assert "There is no user nobody" in why["standing"]
 
 
+def test_why_names_what_keeps_an_item_out(g, typed):
+    g.load_ratings(table("user item", (1, "a"), (2, "a"), (2, "b"), (2, "c")))
+    g.load_items(table("item price status", ("a", 5, "active"), ("b", 30, "active"), ("c", 5, "draft")))
+    g.build()
+    g.rules(where="price<20", deny="b")
+    assert typed(g, ":why 1 b")["standing"].endswith(
+        "the rules deny it, and it does not meet the rule price<20."
+    )
+    assert typed(g, ":why 1 c")["standing"].endswith("every list: its catalogue hides it.")
+
+
 def test_why_says_when_an_item_is_far_down(typed):
     with graphrec.open() as g:
         g.load_ratings(table("user item", (1, 0), (2, 0), (2, 1)))

@@ -14,6 +14,7 @@ from graphrec.store import ready
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SIDES
 from graphrec.store.store import Store
+lazy from graphrec.recommend.rules import Filters
 lazy from graphrec.recommend.sides import recommender
 
 _LENGTHS = (10, 100, 1000)
@@ -71,9 +72,17 @@ def _standing(facts: Facts, side: str, user: str, item: str) -> tuple[str, int |
     def listed(**wanted: Any) -> list[Recommendation]:
         return recommender(facts, side).recommend(Asker(user), Wanted(**wanted), {})
 
+    filters, catalogue = Filters.of(facts, side), facts.catalogue(side)
     if not (alone := listed(allow=[item], repeats=True)):
-        cause = "it is private or gone" if side == "Page" else "its catalogue no longer lists it"
-        return f"is kept out of every list: a rule bars it, or {cause}.", None, None
+        place = catalogue.place.get(filters.identify(item))
+        causes = [cause for cause, barred in filters.bars.items() if place is not None and barred[place]]
+        cause = ", and ".join(causes) or "it is private"
+        cause += (
+            f" ({facts.standings()[item].why})"
+            if side == "Page" and (place is None or not catalogue.offered[place])
+            else ""
+        )
+        return f"is kept out of every list: {cause}.", None, None
     if not listed(allow=[item]):
         return (
             f"is left out of user {user}'s list, as they have already taken or disliked it.",
@@ -85,7 +94,9 @@ def _standing(facts: Facts, side: str, user: str, item: str) -> tuple[str, int |
         for rank, result in enumerate(results, 1):
             if result.id == item:
                 return f"is number {rank} in user {user}'s list of {len(results)}.", rank, result
-    return f"is not among the first {_LENGTHS[-1]:,} of user {user}'s list.", None, alone[0]
+    has_variants = catalogue.products is not None and catalogue.products[catalogue.place[item]] >= 0
+    cause = ", which holds one variant of a product at most" * bool(has_variants)
+    return f"is not among the first {_LENGTHS[-1]:,} of user {user}'s list{cause}.", None, alone[0]
 
 
 def caption(node: dict[str, Any]) -> str:

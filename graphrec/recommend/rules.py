@@ -55,14 +55,26 @@ class Filters:
         self._side, self._catalogue = side, facts.catalogue(side)
         self._urls, self._rules = UrlRules(**facts.store.state.urls), facts.store.state.rules
         amounts = dict(facts.offers(side))
-        withdrawn = (np.asarray(amounts.pop("withdrawn", 0)) > 0) | (np.asarray(amounts.pop("hidden", 0)) > 0)
+        withdrawn, hidden = (
+            amounts.pop(name, np.zeros(len(self._catalogue))) > 0 for name in ("withdrawn", "hidden")
+        )
         self.meeting = Attributes(self._catalogue, amounts, self.places).meeting
         self._in_categories = lru_cache(_CATEGORY_SETS_KEPT)(self._catalogue.in_categories)
         self.denied = self._catalogue.mask(self.places(self._rules.get("deny", ())))
         self._named_by_rules = {
             Condition.parse(text).name.casefold() for text in self._rules.get("where", ())
         }
-        ruled = self._ruled(self._catalogue.offered & ~withdrawn & ~self.denied)
+        unmet = {
+            text: ~met for text in self._rules.get("where", ()) if (met := self._by_rule(text)) is not None
+        }
+        self.bars = {
+            "it is only evidence": ~self._catalogue.offered,
+            "its catalogue no longer lists it": withdrawn,
+            "its catalogue hides it": hidden,
+            "the rules deny it": self.denied,
+        } | {f"it does not meet the rule {text}": mask for text, mask in unmet.items()}
+        """The entries that are in no list, under each cause."""
+        ruled = self._boosted(~np.any(list(self.bars.values()), axis=0))
         self.ruled = ruled._replace(editions=self._editions(()), products=self._catalogue.products)
 
     @classmethod
@@ -111,10 +123,7 @@ class Filters:
         met = np.any([np.zeros(len(self._catalogue), bool), *parts], axis=0)
         return np.asarray(~met if condition.comparison == "!=" else met)
 
-    def _ruled(self, allowed: Mask) -> Scope:
-        for text in self._rules.get("where", ()):
-            if (met := self._by_rule(text)) is not None:
-                allowed &= met
+    def _boosted(self, allowed: Mask) -> Scope:
         boosts = np.ones(len(allowed))
         for text, factor in self._rules.get("boost", {}).items():
             if (met := self._by_rule(text)) is not None:
