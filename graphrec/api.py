@@ -109,9 +109,13 @@ class Graph(Loads, Questions):
             raise InputError(
                 "No query is remembered, so there is nothing to sync. Load with query= (--query) first."
             )
+        return SyncReport(loads, *self._renew(scheduler))
+
+    def _renew(self, scheduler: str | None = None) -> tuple[list[BuildReport], PublishReport | None]:
+        """Build as last time, and publish as last time, if there was one."""
         last, published = self._read(lambda facts: (last_builds(facts.store), facts.store.state.published))
         builds = [self.build(model, scheduler=scheduler, **settings) for model, settings in last]
-        return SyncReport(loads, builds, self.publish() if published else None)
+        return builds, self.publish() if published else None
 
     def remove(self) -> None:
         """Delete every trace of graphrec from the database: published edges, nodes, edges, settings and constraints."""

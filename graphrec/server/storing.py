@@ -17,7 +17,6 @@ from graphrec.ingest.events import load_events
 from graphrec.ingest.origins import Origin
 from graphrec.readers.clean import Events, Tally
 from graphrec.readers.events import no_events
-from graphrec.recommend.building import last_builds
 from graphrec.server.recent import Change, Row, identity
 
 
@@ -76,12 +75,8 @@ def keep_rebuilding(address: str, seconds: float) -> None:
 def rebuild(address: str) -> None:
     """With the last builds' models and settings, if anything has been loaded since."""
     with graphrec.open(address, create=False) as graph:
-        about = graph.info()
-        if any(model["stale"] for model in about["models"].values()):
-            for model, settings in graph._read(lambda facts: last_builds(facts.store)):
-                graph.build(model, **settings)
-            if about["published"]:
-                graph.publish()
+        if any(model["stale"] for model in graph.info()["models"].values()):
+            graph._renew()
 
 
 if __name__ == "__main__":
