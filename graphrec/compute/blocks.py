@@ -73,22 +73,27 @@ def map_parts[T](
     """
     cuts = np.flatnonzero(np.diff(np.cumsum(costs + 1) // ENTRIES_PER_PART)) + 1
     runs = [slice(*run) for run in pairwise([0, *cuts.tolist(), len(costs)])]
-    if len(runs) == 1:
-        yield function(*part(runs[0]))
-    elif client := _cluster.get():
-        sent = (
-            client.submit(_Work.run, _Work(function, narrowed(*part(rows))), (), pure=False) for rows in runs
-        )
-        yield from track(_in_turn(sent, workers()), label, len(runs))
-    else:
-        yield from track(_on_threads(lambda rows: function(*part(rows)), runs), label, len(runs))
+    return map_each(function, runs, part, narrowed, label)
 
 
 def map_each[T](
-    function: Callable[..., T], parts: Sequence[Any], given: Callable[[Any], tuple[Any, ...]]
+    function: Callable[..., T],
+    parts: Sequence[Any],
+    given: Callable[[Any], tuple[Any, ...]],
+    narrowed: Callable[..., tuple[Any, ...]] = lambda *given: given,
+    label: str = "",
 ) -> Iterator[T]:
-    """Yield `function(*given(part))` for each part, in order."""
-    return map_parts(function, np.full(len(parts), ENTRIES_PER_PART - 1), lambda run: given(parts[run.start]))
+    """Yield `function(*given(part))` for each part, in order. A worker is sent `narrowed(*given(part))`."""
+    if len(parts) == 1:
+        yield function(*given(parts[0]))
+    elif client := _cluster.get():
+        sent = (
+            client.submit(_Work.run, _Work(function, narrowed(*given(part))), (), pure=False)
+            for part in parts
+        )
+        yield from track(_in_turn(sent, workers()), label, len(parts))
+    else:
+        yield from track(_on_threads(lambda part: function(*given(part)), parts), label, len(parts))
 
 
 def _on_threads[T](function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]:

@@ -13,7 +13,6 @@ from typing import Any, cast
 
 lazy import numba
 lazy from numba.core import event
-lazy from numba.extending import typeof_impl
 lazy from platformdirs import user_cache_path
 
 _decorating = threading.Lock()
@@ -71,16 +70,6 @@ def bare_kernel[F: Callable[..., object]](function: F) -> F:
     return cast(F, _Kernel(function, _nrt=False))
 
 
-class _Typed(tuple[Any, ...]):
-    _numba_type_: Any
-
-
-def typed[T: tuple[Any, ...]](arrays: T) -> T:
-    """A named tuple for kernels alone, whose type numba need not work out again at each call."""
-    (known := _Typed(arrays))._numba_type_ = _numba().typeof(arrays)
-    return cast(T, known)
-
-
 @cache
 def _cache_folder() -> str:
     """Named after all the source that kernels can inline, since numba looks at each one's own file alone."""
@@ -119,6 +108,5 @@ def _numba() -> Any:
         def on_end(self, ended: event.Event) -> None:
             pass
 
-    typeof_impl.register(_Typed)(lambda value, _: value._numba_type_)
     event.register("numba:compile", Notice())
     return numba

@@ -1,6 +1,7 @@
 """Arrays indexed by each id's place in sorted order, and edges among those places."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,5 +119,17 @@ class Edges:
         columns = {name: column[keep] for name, column in self.properties.items()}
         return Edges(self.sources[keep], self.targets[keep], columns)
 
+    def span(self, source: int) -> slice:
+        """Where the edges that leave it are."""
+        return (
+            slice(*self._starts[source : source + 2].tolist())
+            if 0 <= source < len(self._starts) - 1
+            else slice(0)
+        )
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return offsets(self.sources, 0)
+
     def leaving(self, source: int) -> Edges:
-        return self.where(slice(*np.searchsorted(self.sources, np.array([source, source + 1], np.int32))))
+        return self.where(self.span(source))

@@ -39,12 +39,7 @@ class Features:
     _held: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def of(self, entry: int) -> list[int]:
-        bounds = self._starts[entry : entry + 2].tolist()
-        return list(self.edges.targets[bounds[0] : bounds[1]].tolist()) if len(bounds) == 2 else []
-
-    @cached_property
-    def _starts(self) -> Ints:
-        return offsets(self.edges.sources, 0)
+        return list(self.edges.targets[self.edges.span(entry)].tolist())
 
     def held(self, entry: int) -> frozenset[int]:
         """The entry's features, and the categories above them."""

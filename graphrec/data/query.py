@@ -1,6 +1,6 @@
 """What a model is asked, and what it answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,6 +65,10 @@ class Contribution(NamedTuple):
     amount: float
     via: int = -1
     """The item or page of the history that it comes from; -1 for none."""
+
+
+type Terms = Sequence[tuple[str, float, int]]
+"""`Contribution`s, or plain tuples of their fields, which are many times quicker to make."""
 
 
 def leading(terms: Iterable[Contribution]) -> list[Contribution]:

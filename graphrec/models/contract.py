@@ -11,7 +11,7 @@ import numpy as np
 from graphrec.data.arrays import Floats, Ints, Mask
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import Contribution, Query, Ranking
+from graphrec.data.query import Contribution, Query, Ranking, Terms
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 
@@ -63,7 +63,7 @@ class Ranker(Model):
         Items for which the model has no evidence may be left out: the caller fills the list.
         """
 
-    def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
+    def explain(self, query: Query, items: Ints) -> Sequence[Terms]:
         """The `leading` parts of each item's score for one person. A disliked item adds to none."""
         return [[] for _ in items]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from graphrec.data.arrays import Mask
-from graphrec.data.query import Contribution, Query, leading
+from graphrec.data.query import Query, Terms, leading
 from graphrec.recommend.alike import Alike
 from graphrec.recommend.fallback import MODEL, Fallback
 from graphrec.recommend.naming import Vocabulary
@@ -36,10 +36,10 @@ class Explainer:
         """With no `fallback`, all the picks are the model's."""
         self._selection, self._query, self.picks, self._origins = selection, query, picks, origins
         self._vocabulary, self._fallback, self._denied, self._who = words, fallback, denied, who
-        self._terms: dict[int, list[Contribution]] = {}
-        self._words: Callable[[int, list[Contribution]], Reasons] | None = None
+        self._terms: dict[int, Terms] = {}
+        self._words: Callable[[int, Terms], Reasons] | None = None
 
-    def terms(self, item: int) -> list[Contribution]:
+    def terms(self, item: int) -> Terms:
         if item not in self._terms:
             first = self.picks.index(item)
             own = self.picks[first : first + AT_ONCE]
@@ -53,7 +53,7 @@ class Explainer:
                 self._terms.update(zip(own, found, strict=True))
         return self._terms[item]
 
-    def _wording(self) -> Callable[[int, list[Contribution]], Reasons]:
+    def _wording(self) -> Callable[[int, Terms], Reasons]:
         (_, ranker, _, _, wanted), query = self._selection, self._query
         alike, since = type(ranker) is Alike, self._fallback.since if self._fallback else np.nan
         # Postage in a history makes a poor reason. It is named only where it is all that was asked about.

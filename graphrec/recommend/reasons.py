@@ -12,7 +12,7 @@ import numpy as np
 from graphrec.data.arrays import Mask
 from graphrec.data.catalogue import Features
 from graphrec.data.events import Event, did
-from graphrec.data.query import Contribution, Query
+from graphrec.data.query import Contribution, Query, Terms
 from graphrec.recommend.naming import Mention, Mentions, Vocabulary
 from graphrec.recommend.results import Reason, Reasons
 from graphrec.recommend.support import Support, Unit
@@ -64,7 +64,7 @@ class Wording:
         )
         self._own = self._mentions.own
 
-    def _from_history(self, item: int, terms: list[Contribution]) -> list[Reason]:
+    def _from_history(self, item: int, terms: Terms) -> list[Reason]:
         """A guess is given only where nothing can be stated."""
         stated, largest, own, mentions, least = [], None, self._own, self._mentions, 0.0
         for kind, amount, entry in terms:
@@ -91,29 +91,29 @@ class Wording:
             return [Reason(f"it may suit {whom}, judging by {via.yours}", kind, amount, via.id)]
         return stated
 
-    def for_result(self, item: int, terms: list[Contribution]) -> Reasons:
+    def for_result(self, item: int, terms: Terms) -> Reasons:
         """The person's own items come first."""
         if len(stated := self._from_history(item, terms)) == SHOWN:
             return tuple(stated)
         # Where the catalogue was the first thing to say of an item, a count may be the second.
         uncounted = {each.via for each in stated if each.support is None}
-        for via in (self._mentions[term.via] for term in terms if term.via in self._own):
+        for via in (self._mentions[entry] for _, _, entry in terms if entry in self._own):
             if via.id in uncounted and not via.in_basket:
                 stated += filter(None, [self._counted(item, "together", 0, via)])
-        for term in terms:
+        for term in map(Contribution._make, terms):
             if term.kind == "sessions":
                 stated.append(self._reason("visits that seem like yours went there", term))
             elif term.kind in ("popularity", "trending") and (popular := self._popular(item, term)):
                 stated.append(popular)
         return tuple(stated[:SHOWN]) or (self._popular(item, Contribution("popularity", 0)) or _FILLER,)
 
-    def for_repeat(self, item: int, terms: list[Contribution]) -> Reasons:
+    def for_repeat(self, item: int, terms: Terms) -> Reasons:
         """How often the person took it, and when they last did."""
         if item not in self._own or (rows := self._history) is None:
             return self.for_result(item, terms)
         row, stated = (
             self._own[item],
-            [self._again(item, next((t.amount for t in terms if t.via == item), 0))],
+            [self._again(item, next((amount for _, amount, via in terms if via == item), 0))],
         )
         days = np.unique(rows.times[(rows.items == item) & (rows.events == rows.events[row])] // 86_400)
         if len(days := days[~np.isnan(days)]):
@@ -140,8 +140,8 @@ class Wording:
             text += f", and were last seen on {_date(latest)}"
         return *self._from_history(item, terms)[: SHOWN - 1], self._reason(text, term, count)
 
-    def for_similar(self, item: int, terms: list[Contribution]) -> Reasons:
-        if not (term := next((term for term in terms if term.via >= 0), None)):
+    def for_similar(self, item: int, terms: Terms) -> Reasons:
+        if not (term := next((term for term in map(Contribution._make, terms) if term.via >= 0), None)):
             return self.for_result(item, terms)
         (kind, amount, _), via = term, self._mentions[term.via]
         found = self._by_content(item, kind, amount, via), self._counted(item, "together", amount, via)

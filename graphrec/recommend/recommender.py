@@ -187,7 +187,7 @@ class Recommender:
         """While everyone's rows are not in memory, a short list's reasons need only those on the items they name."""
         facts = self.facts
         if not facts.in_memory(self.side) and len(why.picks) <= AT_ONCE:
-            named = {*why.picks, *(term.via for item in why.picks for term in why.terms(item))} - {-1}
+            named = {*why.picks, *(via for item in why.picks for _, _, via in why.terms(item))} - {-1}
             people = facts.touching(self.side, np.array(sorted(named), np.int32), self._size)
             if not facts.in_memory(self.side):
                 return Support(people, self.target, len(self.catalogue))

@@ -8,7 +8,7 @@ import numpy as np
 from pyroaring import FrozenBitMap
 
 from graphrec.compute.kernels import bare_kernel
-from graphrec.data.arrays import Ints, Mask, offsets, pair_keys
+from graphrec.data.arrays import Ints, Mask, Places, offsets, pair_keys
 from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
 from graphrec.data.target import Target
@@ -45,7 +45,7 @@ class _Audiences(dict[int, Any]):
     def __missing__(self, item: int) -> Any:
         members = self.members[self.starts[item] : self.starts[item + 1]]
         if self.as_bits:
-            bits = np.packbits(np.bincount(members) > 0, bitorder="little")
+            _set_bits(members, bits := np.zeros(_FEW_MEMBERS // 8 + 1, np.uint8))
             return self.setdefault(item, int.from_bytes(bits.tobytes(), "little"))
         return self.setdefault(item, FrozenBitMap(array("I", members.tobytes())))
 
@@ -87,6 +87,12 @@ class Support:
         a, b = these[first], those[second]
         count: int = (a & b).bit_count() if these.as_bits else a.intersection_cardinality(b)
         return count
+
+
+@bare_kernel
+def _set_bits(members: Ints, bits: Places) -> None:
+    for member in members:
+        bits[member >> 3] |= 1 << (member & 7)
 
 
 @bare_kernel

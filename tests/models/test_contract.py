@@ -9,7 +9,7 @@ from shapes import Shape, covering
 
 import graphrec
 from graphrec.data.dataset import Dataset
-from graphrec.data.query import Query
+from graphrec.data.query import Contribution, Query
 from graphrec.models import METHODS
 from graphrec.models.contract import Method
 from graphrec.models.ranker import training
@@ -73,7 +73,7 @@ def check_ranker(model, data):
             assert not np.isin(picks, own.history.items[own.barred]).any()
             assert model.rank(own, allowed, 8).picks[0].tolist() == picks.tolist()
             if found.any():
-                terms = [term for each in model.explain(own, picks[found]) for term in each]
+                terms = [Contribution(*term) for each in model.explain(own, picks[found]) for term in each]
                 assert np.isfinite([term.amount for term in terms]).all()
                 assert {term.via for term in terms} <= {-1, *own.history.items}
                 hated = rows.items[(rows.people == person) & disliked]

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphrec.compute.adjusted_cosine import Centred, centre, deviations, most_similar, similarity_rows
-from graphrec.data.arrays import Edges, Floats, Ints, offsets, owners, ranks_within, spans
+from graphrec.data.arrays import (
+    Edges,
+    Floats,
+    Ints,
+    distinct,
+    offsets,
+    owners,
+    pair_keys,
+    pairs_of,
+    ranks_within,
+    spans,
+)
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
@@ -109,17 +120,17 @@ def _candidates(centred: Centred, catalogue: Catalogue, settings: HtcfSettings) 
     """All pairs of a small catalogue; otherwise each item's best by ratings, and some that share a feature."""
     count = len(catalogue)
     if count <= _ALL_PAIRS_UP_TO:
-        keys = np.add.outer(np.arange(count) << 32, np.arange(count)).ravel()
+        keys = pair_keys(np.arange(count)[:, None], np.arange(count)).ravel()
     else:
         picks = np.hstack(
             [most_similar(centred, 2 * settings.neighbours, each).picks for each in (0, DAMPING)]
         )
-        keys = np.unique((np.arange(count)[:, None] << 32 | picks)[picks >= 0])
+        keys = pair_keys(np.arange(count)[:, None], picks)[picks >= 0]
         if settings.lambda_:
             popularity = np.diff(centred.item_starts)
-            keys = np.union1d(keys, _sharing_a_feature(catalogue, popularity, settings.neighbours))
-    keys = keys[keys >> 32 != keys & 0xFFFFFFFF]
-    return Edges.of(keys >> 32, keys & 0xFFFFFFFF)
+            keys = np.append(keys, _sharing_a_feature(catalogue, popularity, settings.neighbours))
+    pairs = Edges(*pairs_of(distinct(keys)))
+    return pairs.where(pairs.sources != pairs.targets)
 
 
 def _sharing_a_feature(catalogue: Catalogue, popularity: Ints, budget: int) -> Ints:
@@ -131,4 +142,4 @@ def _sharing_a_feature(catalogue: Catalogue, popularity: Ints, budget: int) -> I
     rows, bounds = spans(
         np.stack((starts[features], starts[features] + taken), 1).ravel(), np.arange(len(items)) * 2
     )
-    return items[owners(bounds)].astype(np.int64) << 32 | holders[rows]
+    return pair_keys(items[owners(bounds)], holders[rows])

@@ -17,6 +17,9 @@ from graphrec.models.htcf.edges import Htcf, HtcfSettings, time_span
 from graphrec.models.htcf.formulas import ages, shares, time_weights
 from graphrec.models.htcf.neighbours import blocks
 
+_SHRINKAGE = 5
+"""An item's mean counts this many more ratings at the overall mean, so that one rater does not decide it."""
+
 
 @dataclass(frozen=True)
 class Training:
@@ -30,7 +33,7 @@ class Training:
     def of(cls, rated: Interactions, item_count: int) -> Training:
         mean = rated.ratings.mean(dtype=np.float64) if len(rated.ratings) else 0.0
         totals = np.bincount(rated.items, rated.ratings - mean, item_count + 1)
-        item_means = mean + totals / (np.bincount(rated.items, minlength=item_count + 1) + 5)
+        item_means = mean + totals / (np.bincount(rated.items, minlength=item_count + 1) + _SHRINKAGE)
         return cls(centre(rated, deviations(rated), item_count), item_means)
 
     def fallback(self, rated: Interactions, users: Ints, items: Ints) -> Floats:

@@ -1,18 +1,19 @@
 """Learns the routes and the scorer, and answers from them."""
 
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
 from graphrec.compute.blocks import here, map_blocks, one_blas_thread
-from graphrec.compute.kernels import kernel, typed
+from graphrec.compute.kernels import kernel
 from graphrec.compute.lanes import LANES
+from graphrec.compute.pinning import pinned
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
 from graphrec.data.interactions import Interactions
-from graphrec.data.query import LEADING, Contribution, Query, Ranking
+from graphrec.data.query import LEADING, Query, Ranking, Terms
 from graphrec.data.weights import Weights
 from graphrec.errors import InputError
 from graphrec.models.contract import Ranker
@@ -179,7 +180,7 @@ class DefaultRanker(Ranker):
         except IndexError:
             tracer = Tracer.of(self._inputs, self._scorer, self._leaders)
             traced = [each.ravel().data for each in (tracer.kinds, tracer.amounts, tracer.vias)]
-            return _Tools(typed(self._engine(max(self._settings.candidates, _ROOM))), typed(tracer), traced)
+            return _Tools(pinned(self._engine(max(self._settings.candidates, _ROOM))), pinned(tracer), traced)
 
     def _asked(self, query: Query) -> Asked:
         rows = query.history if self._settings.time else query.history.without_times()
@@ -201,21 +202,21 @@ class DefaultRanker(Ranker):
             list(map_blocks(_rank_block, count, size, self, query, allowed, n, label="Recommending"))
         )
 
-    def explain(self, query: Query, items: Ints) -> list[list[Contribution]]:
-        tools, terms = self._borrowed(), list[Contribution]()
+    def explain(self, query: Query, items: Ints) -> list[Terms]:
+        tools, terms = self._borrowed(), list[tuple[str, float, int]]()
         for at in range(0, len(items), LANES):
             some = items[at : at + LANES]
             if not (tools.query is query and trace(tools.engine, tools.tracer, some)):
                 engine.describe(tools.engine, self._asked(query), some)
                 tools.query = query
                 trace(tools.engine, tools.tracer, some)
-            # Made without a call in Python for each, which would take as long as the tracing.
-            kinds, amounts, vias = (each[: len(some) * LEADING].tolist() for each in tools.traced)
-            parts = zip(map(self._kinds.__getitem__, kinds), amounts, vias, strict=True)
-            terms += map(tuple.__new__, repeat(Contribution), parts)
+            kinds, amounts, vias = [each[: len(some) * LEADING].tolist() for each in tools.traced]
+            terms += zip(map(self._kinds.__getitem__, kinds), amounts, vias, strict=True)
         self._idle.append(tools)
-        each = (terms[at : at + LEADING] for at in range(0, len(terms), LEADING))
-        return [own if own[-1].amount else [term for term in own if term.amount] for own in each]
+        return [
+            own if own[-1][1] else [term for term in own if term[1]]
+            for own in batched(terms, LEADING, strict=True)
+        ]
 
     def similar(self, item: int) -> tuple[Ints, Floats]:
         """Its `SIMILAR_TO` edges and, below all of those, the other items that go with it."""
@@ -303,7 +304,7 @@ def _example_block(
 def _rank_block(start: int, stop: int, model: DefaultRanker, query: Query, allowed: Mask, n: int) -> Ranking:
     tools, wanted = model._borrowed(), max(model._settings.candidates, 2 * n)
     ranking = Ranking(np.empty((stop - start, n), np.int32), np.empty((stop - start, n), np.float32))
-    own, query = tools.engine if 2 * n <= _ROOM else model._engine(wanted), query.between(start, stop)
+    own, query = tools.engine if 2 * n <= _ROOM else pinned(model._engine(wanted)), query.between(start, stop)
     engine.rank(own, model._asked(query), allowed, wanted, *ranking)
     tools.query = query if own is tools.engine else None
     model._idle.append(tools)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphrec.compute.dense import add_product
-from graphrec.compute.kernels import bare_kernel, typed
+from graphrec.compute.kernels import bare_kernel
 from graphrec.compute.lanes import LANES, add, either, filled, load, padded, store, total
+from graphrec.compute.pinning import pinned
 from graphrec.compute.progress import track
 from graphrec.data.arrays import Floats, Ints, Places
 from graphrec.models.ranker.examples import ABSENT, UNITS_PER_ONE, Examples
@@ -128,7 +129,7 @@ class _Network:
             padded(size),
             np.zeros(size),
         )
-        self._step = typed(_Step(examples, scaling, scorer, over(self._gradient), *room))
+        self._step = pinned(_Step(examples, scaling, scorer, over(self._gradient), *room))
 
     def gradient(self, batch: Ints) -> Floats:
         self._gradient[:] = 0
