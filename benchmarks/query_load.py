@@ -21,12 +21,13 @@ ROUNDS = 3
 MATCH = "MATCH (c:Customer)-[b:PURCHASED]->(p:Product)"
 QUERIES = {
     "a row for each event": f"{MATCH} RETURN c.id AS user, p.sku AS item, b.at AS time",
+    "the same, with datetimes": f"{MATCH} RETURN c.id AS user, p.sku AS item, b.on AS time",
     "a row for each customer": """
         MATCH (c:Customer) WITH c, [(c)-[b:PURCHASED]->() | b] AS lines
         RETURN c.id AS user, [b IN lines | endNode(b).sku] AS item, [b IN lines | b.at] AS time""",
 }
 HOST = """UNWIND range(0, size($user) - 1) AS k MERGE (c:Customer {id: $user[k]}) MERGE (p:Product {sku: $item[k]})
-CREATE (c)-[:PURCHASED {at: $time[k]}]->(p)"""
+CREATE (c)-[:PURCHASED {at: $time[k], on: datetime({epochSeconds: toInteger($time[k])})}]->(p)"""
 
 
 def loads(extra):

@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import UTC, datetime
+from operator import itemgetter
 
 import pytest
 from graphs import contents, rows, shell, table
@@ -454,6 +455,42 @@ def test_pages_cut_the_whole_answer_however_the_query_ends(neo4j_address, monkey
     with graphrec.open(neo4j_address) as g:
         report = g.load_ratings(query=f"UNWIND range(1, 200) AS k RETURN k % 7 AS user, k AS item{ending}")
         assert (report.read, g.info()["items"]) == (count, count)
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "datetime({epochSeconds: k * 2000000, timezone: 'Europe/Berlin'}) + duration({nanoseconds: 1999})",
+        "localdatetime('1969-12-30T23:59:59.9999995') + duration({hours: k})",
+        "date('1969-12-01') + duration({days: k})",
+        "[date('2024-03-01'), null, datetime('2024-03-01T12:00+02:00'), localdatetime('2024-03-01T08:00')][k % 4]",
+        "CASE WHEN k < 50 THEN date('2024-03-01') ELSE 1700000000 END",
+    ],
+)
+@pytest.mark.parametrize("returned", ["{}", "[k IN range(k, k + 45) | {}]"])
+@pytest.mark.parametrize("order", ["k", "rand()"])
+def test_dates_that_the_server_counts_are_those_that_the_driver_reads(
+    neo4j_address, monkeypatch, moment, returned, order
+):
+    query = f"UNWIND range(1, 60) AS k RETURN k, {returned.replace('{}', moment)} AS time ORDER BY {order}"
+    with graphrec.open(neo4j_address) as g:
+        plain = packing._streamed(g._store.connection._driver, query)
+        for name, value in {"_SAMPLED_DATES": 10, "_PAGE": 25, "_OVERLAP": 10}.items():
+            monkeypatch.setattr(packing, name, value)
+        quick = g._store.connection.source(query)
+    assert quick.schema == plain.schema
+    assert sorted(quick.to_pylist(), key=itemgetter("k")) == sorted(plain.to_pylist(), key=itemgetter("k"))
+
+
+@pytest.mark.parametrize("count", [499, 500])
+def test_a_date_past_the_year_9999_is_refused(neo4j_address, count):
+    time = f"CASE k WHEN {count + 1} THEN date('+12024-03-01') ELSE date('2024-03-01') END"
+    query = f"UNWIND range(1, {count + 1}) AS k RETURN k AS user, k AS item, {time} AS time"
+    with graphrec.open(neo4j_address) as g:
+        with pytest.raises(graphrec.InputError, match=f"row {count + 1}: .*time"):
+            g.load_events(query=query)
+        with pytest.raises(graphrec.DatabaseError, match="time"):
+            g.cypher(query)
 
 
 @pytest.mark.parametrize(("each", "paged"), [(38, True), (39, False)])

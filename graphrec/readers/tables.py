@@ -156,6 +156,9 @@ class Table:
             return
         column = self.cells.column(self.roles[role])
         empty = blank(column)
+        if pa.types.is_temporal(column.type):
+            # Python's own dates end with the year 9999.
+            column = column.cast(pa.string())
         self.reject(
             unread & empty & required, f"no {role}", lambda row: f"no {role}{_IF_EMPTY.get(role, '')}"
         )

@@ -25,11 +25,11 @@ DATE = rf"^\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}($|[ T,])|{_MONTH_NAMED}"
 
 def to_seconds(column: Column, options: TableOptions) -> Floats:
     """NaN where a value is no time. Raises if the column as a whole can be read in two ways."""
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return _from_stamps(column)
     if pa.types.is_nested(column.type) or pa.types.is_boolean(column.type):
         return np.full(len(column), np.nan)
-    if options.time_format in (*_PER_SECOND, "excel"):
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        seconds = _from_stamps(column)
+    elif options.time_format in (*_PER_SECOND, "excel"):
         seconds = _from_numbers(to_numbers(column, options.decimal), options.time_format)
     elif options.time_format:
         text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))

@@ -82,15 +82,10 @@ class Bolt:
             # A user's write may commit in parts or change the schema, so it can be neither wrapped nor retried.
             self._turn.write([])
             with self._driver.session(write=True) as session:
-                names, records = _answer(
-                    session.run(neo4j.Query(query, self._turn.metadata), dict(parameters))
-                )
+                found = _in_plain(session.run(neo4j.Query(query, self._turn.metadata), dict(parameters)))
             self._turn.claim(afresh=False)
-        else:
-            names, records = self._driver.read(
-                lambda transaction: _answer(transaction.run(query, dict(parameters)))
-            )
-        return names, [[_plain(value) for value in record] for record in records]
+            return found
+        return self._driver.read(lambda transaction: _in_plain(transaction.run(query, dict(parameters))))
 
     @contextmanager
     def exclusively(self, task: str) -> Iterator[None]:
@@ -153,6 +148,10 @@ def _constraint(label: str) -> str:
 
 def _answer(result: neo4j.Result) -> tuple[list[str], list[neo4j.Record]]:
     return list(result.keys()), list(result)
+
+
+def _in_plain(result: neo4j.Result) -> tuple[list[str], list[list[Any]]]:
+    return list(result.keys()), [[_plain(value) for value in record] for record in result]
 
 
 def _plain(value: Any) -> Any:

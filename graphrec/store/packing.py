@@ -6,20 +6,23 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
-from itertools import chain, count, islice
-from typing import Any
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import neo4j
 import pyarrow as pa
 
 from graphrec.errors import DatabaseError
 from graphrec.store.batching import TooLarge
+from graphrec.store.dates import Dated, as_dates, as_numbers, dates_in
 from graphrec.store.driver import Driver
 from graphrec.store.sources import as_table, of_columns
 
 _ROWS_PER_RECORD = 20_000
 _SAMPLED, _VALUES_PER_RECORD = 2_000, 40
 """This many records show whether each holds so many values that the driver's time for a record hardly counts."""
+_SAMPLED_DATES, _SAMPLED_AT_ONCE = 500, 200
+"""A sample ends sooner where it holds dates, and few records are fetched ahead of it, since each may hold many."""
 
 _PAGE, _PAGES_AT_ONCE = 250_000, 2
 """The server holds a page whole, so a load takes no more than about 100 MB from the host's own work."""
@@ -43,36 +46,62 @@ def packed(query: str, names: Sequence[str], page: str = "") -> str:
     )
 
 
+class _Shape(NamedTuple):
+    """What the first rows of a long answer show."""
+
+    names: Sequence[str]
+    is_thin: bool
+    dated: Dated
+
+
 def answer(driver: Driver, query: str) -> pa.Table:
-    """A user's query, as it is written. A long answer of short rows is read again in pages, where that can be done."""
-
-    def streamed(transaction: neo4j.ManagedTransaction, may_page: bool) -> pa.Table | Sequence[str]:
-        """The rows, or else the names of the columns to page."""
-        result = transaction.run(query)
-        # A record is a tuple, whose own iterator is many times faster than the driver's.
-        names, rows = result.keys(), map(list, map(tuple.__iter__, result))
-        first = list(islice(rows, _SAMPLED))
-        values = sum(len(value) if isinstance(value, list) else 1 for row in first for value in row)
-        is_thin = len(first) == _SAMPLED and values < _SAMPLED * _VALUES_PER_RECORD
-        if may_page and is_thin and all(name.isidentifier() for name in names):
-            return names
-        return as_table(names, chain(first, rows))
-
-    if isinstance(found := driver.read(partial(streamed, may_page=True), _SAMPLED), pa.Table):
-        return found
+    """A user's query, as it is written. A long answer is read again in a quicker form, where that can be done."""
+    if isinstance(shape := driver.read(partial(_sampled, query), _SAMPLED_AT_ONCE), pa.Table):
+        return shape
+    names, is_thin, dated = shape
+    projection = as_numbers(names, dated)
     with suppress(DatabaseError):
-        return of_columns(found, _pages(driver, _paged(query, found)))
-    return driver.read(partial(streamed, may_page=False))
+        if is_thin:
+            return as_dates(of_columns(names, _pages(driver, _paged(query, names, projection))), dated)
+    with suppress(DatabaseError):
+        if dated:
+            return as_dates(_streamed(driver, f"CALL () {{\n{query}\n}} RETURN {projection}"), dated)
+    return _streamed(driver, query)
 
 
-def _paged(query: str, names: Sequence[str]) -> str:
+def _rows(result: neo4j.Result) -> Iterator[list[Any]]:
+    """A record is a tuple, whose own iterator is many times faster than the driver's."""
+    return map(list, map(tuple.__iter__, result))
+
+
+def _streamed(driver: Driver, text: str) -> pa.Table:
+    return driver.read(lambda transaction: as_table((result := transaction.run(text)).keys(), _rows(result)))
+
+
+def _sampled(query: str, transaction: neo4j.ManagedTransaction) -> pa.Table | _Shape:
+    """The whole answer, unless its first rows show that another form is quicker."""
+    result = transaction.run(query)
+    names, rows, first, dates = result.keys(), _rows(result), list[list[Any]](), 0
+    while len(first) < _SAMPLED and dates < _SAMPLED_DATES and (row := next(rows, None)) is not None:
+        first.append(row)
+        dates += dates_in(row)
+    is_long = len(first) == _SAMPLED or dates >= _SAMPLED_DATES
+    values = sum(len(value) if isinstance(value, list) else 1 for row in first for value in row)
+    is_thin = values < len(first) * _VALUES_PER_RECORD
+    if is_long and (is_thin or dates) and all(name.isidentifier() for name in names):
+        cells = (cell for row in first for cell in zip(names, row, strict=True))
+        return _Shape(
+            names, is_thin, {name: isinstance(value, list) for name, value in cells if dates_in(value)}
+        )
+    return as_table(names, chain(first, rows))
+
+
+def _paged(query: str, names: Sequence[str], projection: str) -> str:
     """Within the query's own RETURN, the server skips a row without reading its properties."""
     page = "SKIP $skip LIMIT $limit"
-    return (
-        packed(query, names, f"WITH * {page}")
-        if _OWN_ENDING.search(query)
-        else packed(f"{query}\n{page}", names)
-    )
+    if _OWN_ENDING.search(query):
+        return packed(query, names, f"WITH * {page} WITH {projection}")
+    return packed(f"{query}\n{page}", names, f"WITH {projection}")
 
 
 def _pages(driver: Driver, text: str) -> Iterator[list[list[Any]]]:

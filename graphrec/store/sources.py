@@ -17,6 +17,11 @@ _ROWS_AT_ONCE = 2_000
 """So few that their Python objects stay small even where each row holds long lists."""
 _TEXT, _TIME = pa.large_string(), pa.timestamp("us")
 _TYPES = {type(None): pa.null(), str: _TEXT, int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_ENTITY = (
+    "a whole node, relationship, path or map. Return the properties that are wanted, each in a column, as in "
+    "RETURN c.id AS user, p.sku AS item"
+)
+_UNREAD = "a value that cannot be read, such as a date outside the years 1 to 9999"
 
 
 def as_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> pa.Table:
@@ -32,11 +37,11 @@ def of_columns(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]])
         for name, chunks, values in zip(names, columns, batch, strict=True):
             try:
                 chunks.append(_array(values))
-            except _NotAValue:
-                row = sum(map(len, chunks)) + list(map(_holds_entity, values)).index(True) + 1
+            except _NotAValue as error:
+                (kind,) = error.args
+                row = sum(map(len, chunks)) + [_holds(value, kind) for value in values].index(True) + 1
                 raise InputError(
-                    f"row {row}: {name!r} holds a whole node, relationship, path or map. Return the properties "
-                    "that are wanted, each in a column, as in RETURN c.id AS user, p.sku AS item"
+                    f"row {row}: {name!r} holds {_ENTITY if _is_entity(kind) else _UNREAD}"
                 ) from None
     return pa.table(list(map(_joined, columns)), list(names))
 
@@ -49,8 +54,8 @@ def _is_entity(kind: type) -> bool:
     return issubclass(kind, Mapping) or hasattr(kind, "relationships")
 
 
-def _holds_entity(value: Any) -> bool:
-    return any(map(_holds_entity, value)) if isinstance(value, list) else _is_entity(type(value))
+def _holds(value: Any, kind: type) -> bool:
+    return any(_holds(each, kind) for each in value) if isinstance(value, list) else type(value) is kind
 
 
 def _array(values: Sequence[Any]) -> pa.Array:
@@ -60,8 +65,9 @@ def _array(values: Sequence[Any]) -> pa.Array:
     (kind,) = kinds
     if kind in _TYPES:
         return pa.array(values, _TYPES[kind], from_pandas=True)
-    if _is_entity(kind):
-        raise _NotAValue
+    # The driver leaves this private stand-in for a value that it could not turn into one of Python's.
+    if _is_entity(kind) or kind.__name__ == "BrokenHydrationObject":
+        raise _NotAValue(kind)
     if kind is list:
         offsets = pa.array(accumulate((len(each or ()) for each in values), initial=0), pa.int64())
         elements, absent = list(chain.from_iterable(filter(None, values))), [each is None for each in values]
