@@ -112,13 +112,12 @@ def singular_vectors(matrix: Matrix, count: int, rounds: int) -> tuple[Floats, F
         return columns, some[:, columns], basis[columns]
 
     for _ in range(rounds):
-        image = np.zeros(basis.shape, np.float32)
+        image = np.zeros(basis.shape)
         for columns, own in map_parts(_there_and_back, np.diff(matrix.indptr), part):
             image[columns] += own
-        # Squaring doubles the range of sizes, so this one product is in double precision.
-        squares, axes = np.linalg.eigh((double := image.astype(np.float64)).T @ double)
+        squares, axes = np.linalg.eigh(image.T @ image)
         kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]
-        basis = image @ (axes[:, kept] / np.sqrt(squares[kept])).astype(np.float32)
+        basis = (image @ (axes[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
     return basis[:, :count], squares[kept][:count] ** 0.25
 
 
