@@ -28,6 +28,8 @@ _WITHIN_SESSION, _WITHIN_VISIT, _ACROSS_VISIT = 5.0, 2.0, 0.3
 """The k-th target from a moment is worth k to minus this power. Among clicks the next counts; before a visit, all."""
 _SHARED = 0.7
 """Answers are divided by their sum to this power: many count for more than one, but not in proportion."""
+_TAKEN = 0.5
+"""What an answer with a neutral rating is worth, beside 1 for the top rating or none. A low one is worth half that."""
 _FEW_TARGETS = 2000
 """With fewer target events than this, the others are answers too, for what they are worth."""
 
@@ -145,7 +147,9 @@ class Holdout:
     def _gains(self) -> Floats:
         strengths, loved, slots = self._judged
         others = np.maximum(strengths, 0) * 0.3 * (np.count_nonzero(slots == 0) < _FEW_TARGETS)
-        return np.where(slots == 0, np.where(strengths > 0, 0.8 + 0.2 * loved, 0.4), others)
+        return np.where(
+            slots == 0, np.where(strengths > 0, _TAKEN + (1 - _TAKEN) * loved, _TAKEN / 2), others
+        )
 
     def _by_date(self, number: int) -> tuple[float, Mask, Mask]:
         """The moment of the cut, the rows from it on, and those of them that later folds learn from."""
