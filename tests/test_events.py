@@ -397,3 +397,12 @@ def test_a_live_visit_outweighs_a_customers_past_where_visits_lead_to_orders():
         g.build()
         found = [each.id for user in range(0, 200, 10) for each in g.recommend(user, session=[11, 21, 31])]
     assert np.mean([int(id) % 10 == 1 for id in found]) > 0.9
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_order_from_a_source_with_no_quantities_is_the_same_order(g, first):
+    shop = table("user order item quantity time", ("ann", 1, "a", 3, 1e9), ("ann", 1, "b", 1, 1e9))
+    sources = [shop, shop.drop(columns="quantity").assign(time=1e9 + 5)]
+    for source in (sources[first], sources[1 - first], sources[first]):
+        g.load_events(source)
+    assert rows(g, "MATCH ()-[e:BOUGHT]->(i) RETURN i.id, e.quantity ORDER BY i.id") == [("a", 3), ("b", 1)]

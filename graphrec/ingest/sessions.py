@@ -1,5 +1,7 @@
 """Stores ready-made sessions and orders."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -24,6 +26,7 @@ from graphrec.store.store import Store
 _SAME_EVENT = ["source", "target", "type", *EVENT_FACTS]
 _SAME_VIEW = ["session", "page", "time"]
 _TIMELESS = [name for name in _SAME_EVENT if name != "time"]
+_SAME_LINE = [name for name in _TIMELESS if name != "quantity"]
 
 
 def in_sessions(store: Store, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
@@ -120,7 +123,9 @@ class SessionEvents:
         origin, events = self._origin, SESSION_EVENTS[self._side]
         self._others = events.typed(events.type.replace("VISITED|", "")).only(*EVENT_FACTS)
         holders = self._holders(self._others, lines)
-        self._claims = Claims(self._store, self._others, holders, lines, origin, self._compared)
+        self._claims = Claims(
+            self._store, self._others, holders, lines, origin, partial(self._compared, lines)
+        )
         before = self._claims.remaining
         self._shared.update(before.loc[before["origins"] != origin.bit, "source"].unique())
         before = before[before["source"].isin(lines["source"].unique())]
@@ -131,18 +136,21 @@ class SessionEvents:
             self._emptied, filed = sorted(changed & {*before["source"]}), before[:0]
             fresh = lines["source"].isin(changed).to_numpy()
         self._lines = lines[fresh]
-        self._origins = np.where(beyond(self._lines, filed, _TIMELESS), origin.bit, origin.bit | FILES)
+        self._origins = np.where(beyond(self._lines, filed, _SAME_LINE), origin.bit, origin.bit | FILES)
 
         updated = int(self._lines["source"].isin(self._emptied).sum())
         self._count(len(self._lines), updated, self._claims.removed, self._claims.held)
         return pd.Series(before["source"][~before["source"].isin(self._emptied)])
 
-    def _compared(self, edges: pd.DataFrame) -> pd.DataFrame:
+    def _compared(self, lines: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame:
         """A file's purchases are an order's stored ones whatever their times, and must outlast a query's claim."""
         if self._origin.is_query:
             return edges
         bought = (edges["type"] == "BOUGHT") & edges["source"].str.startswith(order_node(""))
-        return edges.assign(time=edges["time"].mask(bought))
+        counted = edges["source"].isin(lines.loc[lines["quantity"].notna(), "source"].unique())
+        return edges.assign(
+            time=edges["time"].mask(bought), quantity=edges["quantity"].mask(bought & ~counted)
+        )
 
     def _count(self, written: int, updated: int, removed: int, held: int) -> None:
         self.added += written - updated
@@ -192,18 +200,30 @@ class SessionEvents:
 def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[str]]:
     """The lines to write, and the orders whose stored lines they replace.
 
-    Two sources may give one order slightly different times, or one of them none. Its purchases are still the
-    same. An order that is stored with no time gains one, if all its lines are given again.
+    Two sources may give one order slightly different times, or one of them no times or no quantities. Its purchases
+    are still the same. A stored order gains what it lacks, if all its lines are given again and lose nothing by it.
     """
     fresh = beyond(lines, before, _SAME_EVENT)
     if before.empty or not (bought := fresh & (lines["type"] == "BOUGHT") & lines["order"].notna()).any():
         return fresh, []
-    fresh[bought] = beyond(lines[bought], before[beyond(before, lines, _SAME_EVENT)], _TIMELESS)
-    dated = {*lines.loc[bought & lines["time"].notna(), "source"]} & {
-        *before.loc[before["time"].isna(), "source"]
-    }
-    dated -= {*before.loc[beyond(before, lines, _TIMELESS), "source"]}
-    return fresh | lines["source"].isin(dated).to_numpy(), sorted(dated)
+    new, old = (
+        each[each["type"] == "BOUGHT"].groupby("source")[["time", "quantity"]].count() > 0
+        for each in (lines, before)
+    )
+    new, old = new[new.index.isin(lines.loc[bought, "source"])].align(old, join="inner")
+
+    def loosely(edges: pd.DataFrame) -> pd.DataFrame:
+        return edges.assign(
+            quantity=edges["quantity"].mask(edges["source"].isin(new.index[~(new & old)["quantity"]]))
+        )
+
+    fresh[bought] = beyond(
+        loosely(lines[bought]), loosely(before[beyond(before, lines, _SAME_EVENT)]), _TIMELESS
+    )
+    undated = new["time"] & new.index.isin(before.loc[before["time"].isna(), "source"])
+    gaining = {*new.index[(undated | (new > old)["quantity"]) & (new >= old).all(axis=1)]}
+    gaining -= {*before.loc[beyond(loosely(before), loosely(lines), _TIMELESS), "source"]}
+    return fresh | lines["source"].isin(gaining).to_numpy(), sorted(gaining)
 
 
 def _refuse_long(sessions: pd.Series) -> None:
