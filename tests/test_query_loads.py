@@ -503,6 +503,33 @@ def test_rows_of_long_lists_are_streamed_in_one_run(neo4j_address, monkeypatch, 
         assert (g.info()["ratings"], bool(pages)) == (12 * each, paged)
 
 
+@pytest.mark.parametrize("lacking", ["time", "stock"])
+def test_a_property_that_is_renamed_erases_nothing(g, lacking):
+    def load(value, **options):
+        returned = f"UNWIND [1, 2] AS k RETURN k AS item, {value} AS {lacking}"
+        if lacking == "time":
+            return g.load_events(query=f"{returned}, k AS user", name="own", **options)
+        return g.load_items(query=returned, name="own", **options)
+
+    load("1700000000")
+    before = contents(g)
+    with pytest.raises(graphrec.InputError, match=f"no {lacking} in any row"):
+        load("null")
+    assert contents(g) == before
+    load("null", allow_shrink=True)
+    assert contents(g) != before
+
+
+def test_a_date_is_an_attribute_with_no_clock(g):
+    g.load_items(query="RETURN 1 AS item, date('2024-08-11') AS released", attributes="released")
+    assert rows(g, "MATCH (a:Attribute) RETURN a.value") == [("2024-08-11",)]
+
+
+def test_a_time_may_end_with_the_name_of_its_zone(g):
+    g.load_events(query="RETURN 1 AS user, 2 AS item, '1970-01-02T01:00:00.5+01:00[Europe/London]' AS time")
+    assert rows(g, "MATCH ()-[e]->() RETURN e.time") == [(86_400.5,)]
+
+
 def test_a_mistyped_property_is_refused_and_keeps_the_last_rows(g):
     g.load_ratings(query="UNWIND [1, 2] AS k RETURN k AS user, k AS item")
     with pytest.raises(graphrec.InputError, match="no user in any row"):

@@ -47,6 +47,8 @@ class Remembered:
     """How many good rows it gave last, or -1."""
     parts: tuple[str, ...] = ()
     """What it has said about its entries."""
+    filled: tuple[str, ...] = ()
+    """The columns that had a value in most rows."""
 
     @property
     def load(self) -> TableLoad:
@@ -131,7 +133,18 @@ def read(store: Store, query: Remembered, allow_shrink: bool) -> Rows:
         raise InputError(f"{name} returns no columns. End it with RETURN.")
     rows = query.load.read(Answer(name, table))
     _check(query, rows, allow_shrink)
-    return rows
+    # Neo4j answers with null for a property that is mistyped, or that has been renamed.
+    nulls = {column: table[k].null_count for k, column in enumerate(table.column_names)}
+    empty = [column for column, count in nulls.items() if count == len(table) > 0]
+    for column in () if allow_shrink else empty:
+        if column in (*query.filled, rows.tally.columns.get("user")):
+            raise InputError(
+                f"{name} gives no {column} in any row, so nothing was changed. Check the property behind "
+                f"{column!r}. If it is right, accept it with {option('allow_shrink')}."
+            )
+    notes = (*rows.tally.notes, *[f"null in every row: {', '.join(empty)}"] * bool(empty))
+    filled = tuple(column for column, count in nulls.items() if 2 * count < len(table))
+    return replace(rows, tally=replace(rows.tally, notes=notes, filled=filled))
 
 
 def _side(query: Remembered, rows: Rows) -> str:
@@ -142,11 +155,6 @@ def _check(query: Remembered, rows: Rows, allow_shrink: bool) -> None:
     if query.side not in ("", _side(query, rows)):
         raise _other_kind(query)
     count = len(rows.table)
-    if count and not allow_shrink and "user" in rows.tally.columns and rows.table["user"].isna().all():
-        raise InputError(
-            f"The query {query.name!r} gives no user in any row, so nothing was changed. Check the property behind "
-            f"{rows.tally.columns['user']!r}. If it is right, accept it with {option('allow_shrink')}."
-        )
     if not allow_shrink and (count * _SUDDEN_SHRINKING < query.rows or count == 0 != query.rows):
         before = f", where it last gave {query.rows:,}" if query.rows > 0 else ""
         raise InputError(
@@ -206,7 +214,9 @@ def drop(store: Store, name: str, dry_run: bool) -> LoadReport:
 
 def _store(store: Store, query: Remembered, rows: Rows, origin: Origin, dry_run: bool) -> LoadReport:
     parts = () if isinstance(rows, Events) else tuple(parts_of(rows))
-    done = replace(query, side=_side(query, rows), rows=len(rows.table), parts=parts)
+    done = replace(
+        query, side=_side(query, rows), rows=len(rows.table), parts=parts, filled=rows.tally.filled
+    )
     # The load is checked before the query is remembered, and the query is remembered before its first row.
     begun = replace(done, parts=tuple(dict.fromkeys([*query.parts, *parts])))
     origin.begin = lambda: _keep(store, _remembered(store) | {query.name: begun})

@@ -19,6 +19,8 @@ class Tally:
     """The columns that played none."""
     notes: tuple[str, ...] = ()
     """What else was understood that the owner may not expect."""
+    filled: tuple[str, ...] = ()
+    """Of a query's answer, the columns that have a value in most rows."""
 
 
 @dataclass(frozen=True)

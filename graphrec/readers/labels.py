@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -44,7 +45,8 @@ def cell_text(cell: object) -> str | None:
         raise InputError(f"expected text, found a {type(cell).__name__}")
     if cell is None or cell != cell:
         return None
-    text = as_text(str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell))
+    # A date reaches here as its midnight.
+    text = as_text(str(cell).removesuffix({float: ".0", datetime: " 00:00:00"}.get(type(cell), "")))
     if len(text.encode()) > limits.TEXT_BYTES:
         raise InputError(f"it is longer than the limit of {limits.TEXT_BYTES:,} bytes")
     return None if text in (*NO_VALUE, "NULL", "") else text

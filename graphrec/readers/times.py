@@ -89,6 +89,8 @@ def _from_numbers(numbers: Floats, unit: str | None) -> Floats:
 def _from_dates(text: Column, day_first: bool | None) -> Floats:
     text = pc.coalesce(_year_first(text.cast(pa.string()), day_first), text.cast(pa.string()))
     text = pc.replace_substring_regex(text, _YEAR_FIRST, r"\1-\2-\3")
+    # Java and Neo4j write the zone's name after the offset.
+    text = pc.replace_substring_regex(text, r"(Z|[-+]\d\d:\d\d)\[[-+\w/]+\]$", r"\1")
     # "GMT+2" is two hours ahead to everyone but the general parser, which follows POSIX.
     text = pc.replace_substring_regex(text, r" ?(?:UTC|GMT)([-+]\d|$)", r"\1")
     seconds = np.full(len(text), np.nan)
