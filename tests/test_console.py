@@ -263,6 +263,17 @@ def test_why_names_what_keeps_an_item_out(g, typed):
     assert typed(g, ":why 1 c")["standing"].endswith("every list: its catalogue hides it.")
 
 
+def test_why_names_the_variant_that_stands_in_an_items_place(typed):
+    with graphrec.open() as g:
+        g.load_ratings(table("user item", (1, "shoe S"), (2, "shoe S"), (2, "sock S"), (3, "sock S")))
+        g.load_items(
+            table("item item_group_id", *((f"{k} {size}", k) for k in ("shoe", "sock") for size in "SM"))
+        )
+        g.build()
+        assert typed(g, ":why 1 'shoe M'")["standing"].endswith("they have taken another variant, shoe S.")
+        assert typed(g, ":why 1 'sock M'")["standing"].endswith("it has another variant, sock S.")
+
+
 def test_why_says_when_an_item_is_far_down(typed):
     with graphrec.open() as g:
         g.load_ratings(table("user item", (1, 0), (2, 0), (2, 1)))

@@ -178,7 +178,7 @@ def test_rules_that_allow_nothing_keep_the_last_edges(hosted):
     before = published(hosted)
     hosted.rules(where="stock>0")
     assert "allow no item" in str(hosted.load_items(sample.products().assign(stock=0)))
-    with pytest.raises(graphrec.InputError, match="allow no item"):
+    with pytest.raises(graphrec.InputError, match=r"allow no item.*does not meet the rule stock>0"):
         hosted.publish()
     assert published(hosted).keys() == before.keys() != set()
 

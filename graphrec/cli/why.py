@@ -14,6 +14,7 @@ from graphrec.store import ready
 from graphrec.store.facts import Facts
 from graphrec.store.schema import SIDES
 from graphrec.store.store import Store
+lazy from graphrec.recommend.recommender import Recommender
 lazy from graphrec.recommend.rules import Filters
 lazy from graphrec.recommend.sides import recommender
 
@@ -94,9 +95,20 @@ def _standing(facts: Facts, side: str, user: str, item: str) -> tuple[str, int |
         for rank, result in enumerate(results, 1):
             if result.id == item:
                 return f"is number {rank} in user {user}'s list of {len(results)}.", rank, result
-    has_variants = catalogue.products is not None and catalogue.products[catalogue.place[item]] >= 0
-    cause = ", which holds one variant of a product at most" * bool(has_variants)
+    cause = _instead(recommender(facts, side), user, item, results)
     return f"is not among the first {_LENGTHS[-1]:,} of user {user}'s list{cause}.", None, alone[0]
+
+
+def _instead(side: Recommender, user: str, item: str, results: list[Recommendation]) -> str:
+    """The other variant of its product that keeps it out, if one does."""
+    entries, rows = side.catalogue, side.histories([user])
+    if entries.products is None or (product := entries.products[entries.place[item]]) < 0:
+        return ""
+    listed, taken = entries.of(each.id for each in results), rows.items[side.target.bars(rows)]
+    for others, how in ((taken, "they have taken"), (listed, "it has")):
+        for other in others[entries.products[others] == product][:1].tolist():
+            return f", as {how} another variant, {entries.titles[other] or entries.ids[other]}"
+    return ""
 
 
 def caption(node: dict[str, Any]) -> str:

@@ -69,8 +69,13 @@ def publish(side: Recommender, arguments: Mapping[str, Any]) -> PublishReport:
         batches = {"users": Batch.for_users(side, list(nodes["users"]), np.nan, wanted)} | batches
 
     if not (batches["items"].selection.scope.allowed & present).any():
+        causes = [
+            f" For each item, {cause}."
+            for cause, barred in side.filters.bars.items()
+            if barred[present].all()
+        ]
         raise InputError(
-            "The rules and filters allow no item, so the last published edges were kept. See `rules`."
+            f"The rules and filters allow no item, so the last published edges were kept.{''.join(causes)} See `rules`."
         )
     before = store.state.published
     types = {of: type_in_use(store, TYPES[of], of in before) for of in ends}

@@ -229,7 +229,8 @@ class Wording:
         both = sorted(
             _telling_words(titles[a]) & _telling_words(titles[b]), key=lambda word: (-len(word), word)
         )
-        return " and ".join(f'"{word}"' for word in both[:SHOWN])
+        *first, last = [f'"{word}"' for word in both[:SHOWN]] or [""]
+        return f"{', '.join(first)} and {last}" if first else last
 
     def _in_common(self, a: int, b: int) -> str:
         """The deepest categories that hold both entries, then the attributes of both."""
