@@ -14,8 +14,10 @@ FADES = (0.005, 0.02, 0.08, 0.3)
 Measuring age in rows suits a day of logs and a decade of ratings alike, and needs no times where sessions are numbered.
 """
 UNTAKEN, NEW = "untaken", "new since the build"
+HEAD_START = "ranker_head_start"
+"""The number that brings a newcomer, to which no edge leads, level with an average item."""
 _SMALL_CATALOGUE = 100
-"""Up to this size, a newcomer needs no head start to reach a list."""
+"""Up to this size, an average item reaches many lists."""
 _NEW_SHARE, _NEW_ITEMS = 0.02, 10
 """This share of the catalogue, and this many items more, may be new without being a crowd."""
 _DAY = 86_400
@@ -67,7 +69,7 @@ def signals(weights: Weights, content: Content) -> list[Signal]:
         found.append(Prior(UNTAKEN, "popularity", 1.0 * (nodes["seen"] == 0)))
     if (new := nodes["new"]).any():
         # The top of a list stands further above an item with no behaviour, the larger the catalogue is.
-        head_start = np.log(max(1.0, len(new) / _SMALL_CATALOGUE)) / 2
+        head_start = max(float(weights.numbers.get(HEAD_START, 0)), np.log(len(new) / _SMALL_CATALOGUE) / 2)
         # Many newcomers share the chance of a few, so that a bulk load does not flood the lists.
         crowd = np.log(max(1.0, float(new.sum()) / (_NEW_SHARE * len(new) + _NEW_ITEMS)))
         found.append(Prior(NEW, "popularity", (head_start - crowd) * new, 1))

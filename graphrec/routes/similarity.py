@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import hstack
 
 from graphrec.compute.products import strongest_products
-from graphrec.compute.sparse import along, are_strongest, dots, scaled, strongest, unit
+from graphrec.compute.sparse import along, are_strongest, dots, over, ranking, scaled, strongest, unit
 from graphrec.data.arrays import Edges, Floats, Ints, best, distinct, pair_keys, pairs_of
 from graphrec.data.events import Event
 from graphrec.data.weights import Weights
@@ -48,9 +48,22 @@ def learn(past: Past) -> Weights:
     return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, bool(buying))})
 
 
-def by_content(content: Content, items: Ints, popularity: Floats) -> Edges:
+def by_content(content: Content, items: Ints, popularity: Floats, buying: bool = False) -> Edges:
     """The edges that leave items which nobody has taken."""
-    return _edges(content, items, popularity, Edges.none("weight"))
+    return _edges(content, items, popularity, Edges.none("weight"), buying)
+
+
+def turned(leaving: Edges, others: Edges, count: int, buying: bool) -> Edges:
+    """Edges that leave new items, as edges to them.
+
+    A new item's audience is unknown, not empty. It is taken to overlap the source's as much as those of the
+    source's `others` do on average.
+    """
+    cosines = along(others, others.properties.get("audience", 0), count)
+    shares = over(cosines, ranking(cosines, 1).scores[:, 0]).sum(axis=1) / np.diff(cosines.indptr).clip(1)
+    gains = 1 + ((_BY_BUYERS if buying else 1) * shares) ** _AUDIENCE_POWER / _UNSHARED
+    weight = leaving.properties["weight"] * gains[leaving.targets]
+    return Edges.of(leaving.targets, leaving.sources, **leaving.properties | {"weight": weight})
 
 
 def _edges(content: Content, items: Ints, popularity: Floats, shared: Edges, buying: bool = False) -> Edges:

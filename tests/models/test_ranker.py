@@ -173,7 +173,7 @@ def test_an_item_loaded_after_the_build_is_recommended_from_its_title_or_its_cat
     for kind, own, other in ((1, "new lamp", "new spade"), (2, "new spade", "new lamp")):
         alike = [f"sku{k}" for k in range(kind, 90, 6)]
         listed = {each.id: each.source for each in g.recommend(history=alike[:3], n=20)}
-        assert own in listed and other not in listed
+        assert own in list(listed)[:13] and other not in list(listed)[:13]
         assert not listed[own].startswith("fallback")
         assert len(set(ids(g.recommend(history=[own], n=5))) & set(alike)) >= 3
         assert set(ids(g.similar(own, 3))) <= set(alike)
@@ -197,6 +197,28 @@ def test_a_new_item_keeps_its_standing_through_builds_until_it_has_had_a_fair_ch
     assert place() < 20
     assert not after_sales_of_each(2, day=2)
     assert place() >= 20
+
+
+@pytest.mark.parametrize("times", ["timed", "untimed"])
+def test_a_new_item_has_about_the_odds_of_an_average_one(times):
+    shop = Shape(times=times)
+    with shop.load(graphrec.open()) as g:
+        g.build()
+        g.load_items(shop.items()[:6].assign(item=lambda t: "new-" + t["item"]))
+        lists = g.recommend_many(n=96)
+    odds = np.exp(lists["score"]).groupby(lists["user"]).transform(lambda own: own / own.mean())
+    assert 1 / 2 < odds[lists["item"].str.startswith("new-")].mean() < 2.5
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_new_item_is_in_the_upper_half_of_those_like_its_twin(rebuilt):
+    """The shop has fourteen other lamps, which all have buyers in common."""
+    with Shape().load(graphrec.open()) as g:
+        g.build()
+        g.load_items(Shape().items()[7:8].assign(item="twin"))
+        if rebuilt:
+            g.build()
+        assert "twin" in ids(g.similar("sku7", 8))
 
 
 @pytest.mark.parametrize("loaded", ["before the build", "after the build"])

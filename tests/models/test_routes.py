@@ -144,7 +144,7 @@ def as_read(weights, about, new=()):
     nodes = {name: values.copy() for name, values in weights.nodes.items()}
     for values in nodes.values():
         values[list(new)] = np.nan
-    return newcomers.welcomed(replace(weights, nodes=nodes), about)
+    return newcomers.welcomed(replace(weights, nodes=nodes), about, buying=False)
 
 
 def unlearned(count, new=()):
@@ -479,12 +479,18 @@ def test_the_trend_prefers_what_is_taken_lately_where_there_is_a_clock():
 
 
 @pytest.mark.parametrize(
-    ("count", "new", "odds"),
-    [(50, 1, 1), (100, 12, 1), (100, 48, 1 / 4), (2500, 60, 5), (2500, 600, 5 / 10)],
+    ("count", "new", "level", "odds"),
+    [(50, 1, 1, 1), (100, 12, 3, 3), (100, 48, 1, 1 / 4), (2500, 60, 3, 5), (2500, 600, 8, 8 / 10)],
 )
-def test_newcomers_get_a_head_start_in_a_large_catalogue_which_a_crowd_shares(count, new, odds):
+def test_newcomers_get_a_head_start_that_grows_with_the_catalogue_and_that_a_crowd_shares(
+    count, new, level, odds
+):
     past, places = past_of_visits([[0, 1]], count), np.arange(count)
-    weights = popularity.learn(past) | unlearned(count, places[-new:])
+    weights = (
+        popularity.learn(past)
+        | unlearned(count, places[-new:])
+        | Weights({popularity.HEAD_START: np.log(level)})
+    )
     priors = {each.name: each for each in popularity.signals(weights, past.content)}
     close(
         np.exp(priors[popularity.NEW].usual * priors[popularity.NEW].values), odds ** (places >= count - new)
@@ -494,7 +500,9 @@ def test_newcomers_get_a_head_start_in_a_large_catalogue_which_a_crowd_shares(co
 
 def test_an_item_with_only_dislikes_is_not_untaken():
     past = replace(past_of(0), seen=np.append(np.ones(COUNT - 1), 0))
-    priors = popularity.signals(as_read(popularity.learn(past), past.content), past.content)
+    priors = popularity.signals(
+        as_read(popularity.learn(past) | similarity.learn(past), past.content), past.content
+    )
     priors = {each.name: each.values for each in priors}
     assert not priors["popularity"][-2] and popularity.NEW not in priors
     assert priors[popularity.UNTAKEN].tolist() == [0] * (COUNT - 1) + [1]
@@ -651,7 +659,11 @@ def test_a_newcomer_borrows_the_edges_that_leave_the_taken_items_most_like_it(se
     built = replace(built, edges=built.edges | {"SIMILAR_TO": stored})
     read, counts = as_read(built, past.content, new), built.nodes["ranker_popularity"]
     alike = dense(similarity.by_content(past.content, np.array(new), counts))
-    close(dense(read.edges["SIMILAR_TO"]), dense(stored) + alike + alike.T)
+    cosines = dense(stored, "audience")
+    shares = (
+        cosines.sum(axis=1) / cosines.max(axis=1).clip(1e-9) / np.count_nonzero(dense(stored), axis=1).clip(1)
+    )
+    close(dense(read.edges["SIMILAR_TO"]), dense(stored) + alike + (alike * (1 + shares**2 / 0.12)).T)
     loans = plain_strongest(alike * (counts > 0), newcomers._LENDERS)
     assert np.count_nonzero(loans[new], axis=1).tolist() == [newcomers._LENDERS, 0]
     loans[new[0]] /= loans[new[0]].sum()

@@ -99,6 +99,10 @@ class Inputs:
         self.network = Network.of(walks, apart, np.array([each.promise for each in terms], np.float32), trend)
         by_name, names = {each.name: each.values for each in priors}, [each.name for each in self.columns]
         self.traits, is_untaken = _traits(by_name), by_name["popularity with dislikes"] == 0
+        self.middling = np.array(
+            [0 if each.name in (UNTAKEN, NEW) else _median(each.values[~is_untaken]) for each in priors]
+        )
+        """The priors of a new item. It has had no chance yet, so it gets the standing of a middling one."""
         # Dislikes enter about linearly. Those of a long history would otherwise count against all that it likes.
         gains = np.array([1 if each.is_dislike else GAIN for each in self.columns[: self.logged]])
         with_last = names.index(name) if (name := _named(ORDERS, Focus.LAST)) in names else -1
@@ -115,7 +119,7 @@ class Inputs:
             *_dense(vectors, by_vectors, len(trend)),
             _picks([_OWN_PULLS]),
             padded(len(gains), holding=gains),
-            _prior_values(priors, new, is_untaken),
+            _prior_values(priors, new, self.middling),
             padded(len(priors), holding=np.array([each.is_age for each in priors])),
             np.array([k for _, k in content], np.uint32),
             is_untaken,
@@ -207,11 +211,14 @@ def _traits(priors: dict[str, Floats]) -> Floats:
     return np.stack((popularity, priors["share of repeats"], cycles, rarity.clip(max=1)), 1, dtype=np.float32)
 
 
-def _prior_values(priors: Sequence[Prior], new: Mask, is_untaken: Mask) -> Floats:
+def _median(values: Floats) -> float:
+    return float(np.median(values)) if len(values) else 0
+
+
+def _prior_values(priors: Sequence[Prior], new: Mask, middling: Floats) -> Floats:
     values = padded(len(new), len(priors))
     for column, each in enumerate(priors):
-        values[:, column] = each.values
-        # An item that is new has had no chance yet, so it gets the standing of a middling one.
-        if new.any() and not is_untaken.all() and each.name not in (UNTAKEN, NEW):
-            values[new, column] = np.median(each.values[~is_untaken])
+        values[:, column] = (
+            each.values if each.name in (UNTAKEN, NEW) else np.where(new, middling[column], each.values)
+        )
     return values

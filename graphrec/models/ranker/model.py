@@ -12,6 +12,7 @@ from graphrec.compute.lanes import LANES
 from graphrec.compute.pinning import pinned
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
+from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import LEADING, Query, Ranking, Terms
 from graphrec.data.weights import Weights
@@ -145,7 +146,7 @@ class DefaultRanker(Ranker):
         self, weights: Weights, data: Dataset, settings: RankerSettings, content: Content | None = None
     ) -> None:
         content, numbers = content or settings.content(data), weights.numbers
-        weights = newcomers.welcomed(weights, content)
+        weights = newcomers.welcomed(weights, content, data.target.main == Event.PURCHASE)
         self._inputs = Inputs(
             [each for route in ROUTES for each in route.signals(weights, content)],
             trend(weights),

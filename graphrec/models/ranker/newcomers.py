@@ -1,4 +1,4 @@
-"""Gives the items that were loaded after a build edges to those most like them, and lends them those items' edges."""
+"""Gives new items edges to and from those most like them, and lends them those items' edges."""
 
 from dataclasses import replace
 
@@ -8,34 +8,37 @@ from graphrec.compute.sparse import Matrix, along, at, over, row_of_each, strong
 from graphrec.data.arrays import Edges, Mask
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
-from graphrec.routes.similarity import by_content
+from graphrec.routes.similarity import by_content, turned
 
 _LENDERS = 3
 """One lender's edges would be a gamble, and many would blur into the category's best sellers."""
 
 
-def welcomed(weights: Weights, content: Content) -> Weights:
+def welcomed(weights: Weights, content: Content, buying: bool) -> Weights:
     """The weights with no NaN, which is what the store gives for an item that the build never saw.
 
     An item that it saw, but that nobody has bought, borrows only what is bought with those like it.
     """
-    new = np.isnan(weights.nodes["ranker_popularity"])
+    unseen = np.isnan(weights.nodes["ranker_popularity"])
     nodes = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}
-    weights = replace(weights, nodes=nodes | {"ranker_new": nodes.get("ranker_new", np.float32(0)) + new})
+    new = unseen | (nodes.get("ranker_new", np.float32(0)) > 0)
+    weights = replace(weights, nodes=nodes | {"ranker_new": new.astype(np.float32)})
+    stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
     if "BOUGHT_WITH" in weights.edges and (unsold := (nodes["ranker_seen"] == 0) & ~new).any():
-        alike = weights.edges["SIMILAR_TO"]
-        loans = _loans(alike.where(unsold[alike.sources]), nodes["ranker_popularity"] > 0)
+        loans = _loans(stored.where(unsold[stored.sources]), popularity > 0)
         weights |= Weights(edges={"BOUGHT_WITH": _lent(weights.edges["BOUGHT_WITH"], loans)})
     if not new.any():
         return weights
-    stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
-    alike = by_content(content, np.flatnonzero(new), popularity)
-    back = Edges.of(alike.targets, alike.sources, **alike.properties)
-    names = [*stored.properties, *alike.properties]
-    parts = [_with_parts(each, names) for each in (stored, alike, back.where(~new[back.sources]))]
+    parts = [stored.where(new[stored.sources]), stored.where(~new[stored.sources] & ~new[stored.targets])]
+    if unseen.any():
+        parts.append(by_content(content, np.flatnonzero(unseen), popularity, buying))
+    names = [name for each in parts for name in each.properties]
+    own, others, *fresh = (_with_parts(each, names) for each in parts)
+    alike = Edges.joined([own, *fresh])
+    back = turned(alike.where(~new[alike.targets]), others, len(new), buying)
     loans = _loans(alike, popularity > 0)
     lent = {type: _lent(each, loans) for type, each in weights.edges.items() if type != "SIMILAR_TO"}
-    return replace(weights, edges=lent | {"SIMILAR_TO": Edges.joined(parts)})
+    return replace(weights, edges=lent | {"SIMILAR_TO": Edges.joined([others, alike, back])})
 
 
 def _with_parts(edges: Edges, names: list[str]) -> Edges:
