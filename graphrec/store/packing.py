@@ -136,8 +136,6 @@ def _fetched(driver: Driver, text: str, first: int, size: int) -> Generator[list
 
     # Most answers end within one page, and should cost the server no second.
     yield page(first)
-    pool = ThreadPoolExecutor(_PAGES_AT_ONCE)
-    try:
-        yield from pool.map(page, count(first + size, size), buffersize=_PAGES_AT_ONCE)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # A page past the end is waited for, since the driver may not be closed while it is in use.
+    with ThreadPoolExecutor(_PAGES_AT_ONCE) as pool:
+        yield from pool.map(page, count(first + size, size), buffersize=_PAGES_AT_ONCE - 1)
