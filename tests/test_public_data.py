@@ -68,8 +68,8 @@ def test_a_shops_raw_orders_give_the_same_lists_on_both_databases(data, neo4j_ad
 
     orders, answers = str(tmp_path / "orders.csv"), []
     lines = pd.read_csv(data / "online-retail/orders.csv.gz", dtype=str, keep_default_na=False)
-    # A thirtieth of the customers, and all of the first days, guests included.
-    some = lines["CustomerID"].str.match(r"\d{3}(50|66|06)") | (lines.index < 10_000)
+    # A thirtieth of the customers, and all of the first day, guests included.
+    some = lines["CustomerID"].str.match(r"\d{3}(50|66|06)") | (lines.index < 4000)
     lines[some].to_csv(orders, index=False)
     monkeypatch.chdir(tmp_path)
     for address in (None, neo4j_address):

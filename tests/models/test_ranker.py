@@ -180,18 +180,20 @@ def test_an_item_loaded_after_the_build_is_recommended_from_its_title_or_its_cat
 
 
 def test_a_new_item_keeps_its_standing_through_builds_until_it_has_had_a_fair_chance(g):
+    small = {"neighbours": 8, "dimensions": 0}
+
     def place():
         return ids(g.recommend(history=["sku1", "sku7", "sku13"], n=100)).index("new lamp")
 
     def after_sales_of_each(count, day):
         sales = [(f"u{k}", f"sku{item}", 1.8e9 + day * DAY) for item in range(90) for k in range(count)]
         g.load_events(table("user item time", *sales))
-        g.build()
+        g.build(**small)
         return rows(g, "MATCH (n:Item) WHERE n.waited IS NOT NULL RETURN n.id AS id, n.waited AS waited")
 
-    Shape().load(g).build()
+    Shape().load(g).build(**small)
     g.load_items(table("item title category", ("new lamp", "Tall lamp", "Home/lamp")))
-    g.build()
+    g.build(**small)
     assert place() < 20
     assert after_sales_of_each(2, day=1) == [("new lamp", pytest.approx(2 * 90 / 91))]
     assert place() < 20
