@@ -70,12 +70,16 @@ def test_a_browser_that_is_too_fast_or_too_dull_or_named_is_a_robot(g, load):
 
 
 @pytest.mark.parametrize(
-    ("pages", "referrer", "kept"), [(199, "-", 199), (200, "-", 0), (200, "http://a.example/p/0", 200)]
+    ("pages", "own", "others", "kept"),
+    [(199, "-", "/p/0", 199), (200, "-", "/p/0", 0), (200, "/p/0", "/p/0", 200), (200, "-", "-", 200)],
 )
-def test_a_slow_sweep_of_the_site_that_follows_no_link_is_a_robots(load, pages, referrer, kept):
+def test_a_slow_sweep_of_the_site_that_follows_no_link_is_a_robots(load, pages, own, others, kept):
+    own, others = (each.replace("/p", "http://a.example/p") for each in (own, others))
+    lines = [line(CROWD[0], 5 * k, f"/p/{k}", referrer=own) for k in range(pages)]
     with graphrec.open() as g:
-        lines = [line(CROWD[0], 5 * k, f"/p/{k}", referrer=referrer) for k in range(pages)]
-        assert load(g, lines, host="a.example").added == kept
+        assert (
+            load(g, [*lines, line(CROWD[1], 0, "/p/1", referrer=others)], host="a.example").added == kept + 1
+        )
 
 
 def test_a_file_that_is_not_a_log_stores_nothing(g, load):

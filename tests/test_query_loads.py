@@ -532,6 +532,7 @@ def test_a_time_may_end_with_the_name_of_its_zone(g):
 
 def test_a_mistyped_property_is_refused_and_keeps_the_last_rows(g):
     g.load_ratings(query="UNWIND [1, 2] AS k RETURN k AS user, k AS item")
-    with pytest.raises(graphrec.InputError, match="no user in any row"):
-        g.load_ratings(query="UNWIND [1, 2] AS k RETURN null AS user, k AS item", name="ratings")
+    for nobody in ("null", "''"):
+        with pytest.raises(graphrec.InputError, match="no user in any row"):
+            g.load_ratings(query=f"UNWIND [1, 2] AS k RETURN {nobody} AS user, k AS item", name="ratings")
     assert g.info()["users"] == 2

@@ -37,7 +37,7 @@ _BURST_VIEWS, _BURST_SECONDS = 300, 300
 """Nobody reads a page a second for five minutes."""
 _RELOADS = 100
 """A session of this many views of one page is a monitor's."""
-_SWEEP = 200
+_SWEEP, _ONCE_EACH = 200, 0.9
 """A person who opens this many pages in one session follows some link, or comes back to some page."""
 
 
@@ -124,7 +124,7 @@ def _tireless(views: pd.DataFrame, opens: Mask) -> set[str]:
     lengths, moves = np.bincount(sessions), np.bincount(sessions, ~opens & (pages != np.roll(pages, 1)))
     led = np.bincount(sessions, views["referrer"].notna()) > 0
     seen = np.bincount(pairs_of(distinct(pair_keys(sessions, pages)))[0], minlength=len(lengths))
-    sweeps = (seen >= np.maximum(_SWEEP, 0.9 * lengths)) & ~led
+    sweeps = (seen >= np.maximum(_SWEEP, _ONCE_EACH * lengths)) & ~led & led.any()
     odd = ((lengths > SESSION_VIEWS) | ((lengths >= _RELOADS) & (moves == 0)) | sweeps)[sessions]
     odd[_BURST_VIEWS:] |= (sessions[_BURST_VIEWS:] == sessions[:-_BURST_VIEWS]) & (
         times[_BURST_VIEWS:] - times[:-_BURST_VIEWS] < _BURST_SECONDS

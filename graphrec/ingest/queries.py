@@ -133,18 +133,25 @@ def read(store: Store, query: Remembered, allow_shrink: bool) -> Rows:
         raise InputError(f"{name} returns no columns. End it with RETURN.")
     rows = query.load.read(Answer(name, table))
     _check(query, rows, allow_shrink)
-    # Neo4j answers with null for a property that is mistyped, or that has been renamed.
     nulls = {column: table[k].null_count for k, column in enumerate(table.column_names)}
     empty = [column for column, count in nulls.items() if count == len(table) > 0]
-    for column in () if allow_shrink else empty:
-        if column in (*query.filled, rows.tally.columns.get("user")):
-            raise InputError(
-                f"{name} gives no {column} in any row, so nothing was changed. Check the property behind "
-                f"{column!r}. If it is right, accept it with {option('allow_shrink')}."
-            )
+    if not allow_shrink:
+        _refuse_emptied(query, rows, empty)
     notes = (*rows.tally.notes, *[f"null in every row: {', '.join(empty)}"] * bool(empty))
     filled = tuple(column for column, count in nulls.items() if 2 * count < len(table))
     return replace(rows, tally=replace(rows.tally, notes=notes, filled=filled))
+
+
+def _refuse_emptied(query: Remembered, rows: Rows, empty: list[str]) -> None:
+    """Neo4j answers with null for a property that is mistyped, or that has been renamed."""
+    lost = [column for column in empty if column in query.filled]
+    if len(rows.table) and "user" in rows.tally.columns and rows.table["user"].isna().all():
+        lost.append(rows.tally.columns["user"])
+    if lost:
+        raise InputError(
+            f"The query {query.name!r} gives no {lost[0]} in any row, so nothing was changed. Check the property "
+            f"behind it. If it is right, accept it with {option('allow_shrink')}."
+        )
 
 
 def _side(query: Remembered, rows: Rows) -> str:
