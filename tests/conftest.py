@@ -16,6 +16,8 @@ KEEP_PLANS = {
     "server.memory.query_cache.per_db_cache_num_entries": 5000,
 }
 """Each test empties the database and fills it, after which Neo4j would plan every query again."""
+SLOW_ON_NEO4J = ("test_publishing", "test_public_data", "test_loaders")
+"""These go to whichever worker is free, which starts a second server. Otherwise it would stand idle at the end."""
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -28,7 +30,7 @@ def pytest_collection_modifyitems(items):
     """One worker gets the tests that share a server, so that Neo4j plans each query once. The rest go by file."""
     for item in items:
         is_neo4j = hasattr(item, "callspec") and item.callspec.params.get("address") == "neo4j"
-        shares = is_neo4j or "server" in item.fixturenames
+        shares = (is_neo4j or "server" in item.fixturenames) and item.path.stem not in SLOW_ON_NEO4J
         item.add_marker(pytest.mark.xdist_group("server" if shares else item.path.stem))
 
 
