@@ -101,9 +101,10 @@ def _standing(facts: Facts, side: str, user: str, item: str) -> tuple[str, int |
 
 def _instead(side: Recommender, user: str, item: str, results: list[Recommendation]) -> str:
     """The other variant of its product that keeps it out, if one does."""
-    entries, rows = side.catalogue, side.histories([user])
+    entries = side.catalogue
     if entries.products is None or (product := entries.products[entries.place[item]]) < 0:
         return ""
+    rows = side.histories([user])
     listed, taken = entries.of(each.id for each in results), rows.items[side.target.bars(rows)]
     for others, how in ((taken, "they have taken"), (listed, "it has")):
         for other in others[entries.products[others] == product][:1].tolist():

@@ -211,11 +211,10 @@ def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[st
         for each in (lines, before)
     )
     new, old = new[new.index.isin(lines.loc[bought, "source"])].align(old, join="inner")
+    uncounted = new.index[~(new & old)["quantity"]]
 
     def loosely(edges: pd.DataFrame) -> pd.DataFrame:
-        return edges.assign(
-            quantity=edges["quantity"].mask(edges["source"].isin(new.index[~(new & old)["quantity"]]))
-        )
+        return edges.assign(quantity=edges["quantity"].mask(edges["source"].isin(uncounted)))
 
     fresh[bought] = beyond(
         loosely(lines[bought]), loosely(before[beyond(before, lines, _SAME_EVENT)]), _TIMELESS

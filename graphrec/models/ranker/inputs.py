@@ -71,7 +71,7 @@ class Inputs:
         self.priors = self._span(
             Input(each.name, each.kind, each.usual, each.name == UNTAKEN) for each in priors
         )
-        situation = self._span(Input(name, "situation", 0) for name in SITUATION)
+        self.situation = situation = self._span(Input(name, "situation", 0) for name in SITUATION)
         # The network judges text and categories beside behaviour. An item with none needs weights of its own.
         content = [
             (signal, k) for signal, own in enumerate(by_terms) for k in own if not self.columns[k].is_dislike
@@ -99,10 +99,6 @@ class Inputs:
         self.network = Network.of(walks, apart, np.array([each.promise for each in terms], np.float32), trend)
         by_name, names = {each.name: each.values for each in priors}, [each.name for each in self.columns]
         self.traits, is_untaken = _traits(by_name), by_name["popularity with dislikes"] == 0
-        self.middling = np.array(
-            [0 if each.name in (UNTAKEN, NEW) else _median(each.values[~is_untaken]) for each in priors]
-        )
-        """The priors of a new item. It has had no chance yet, so it gets the standing of a middling one."""
         # Dislikes enter about linearly. Those of a long history would otherwise count against all that it likes.
         gains = np.array([1 if each.is_dislike else GAIN for each in self.columns[: self.logged]])
         with_last = names.index(name) if (name := _named(ORDERS, Focus.LAST)) in names else -1
@@ -119,12 +115,21 @@ class Inputs:
             *_dense(vectors, by_vectors, len(trend)),
             _picks([_OWN_PULLS]),
             padded(len(gains), holding=gains),
-            _prior_values(priors, new, self.middling),
+            padded(len(new), len(priors), holding=np.column_stack([each.values for each in priors])),
             padded(len(priors), holding=np.array([each.is_age for each in priors])),
             np.array([k for _, k in content], np.uint32),
             is_untaken,
             Starts(*starts, with_last),  # type: ignore[call-arg]
         )
+        if new.any():
+            # A new item has had no chance yet, so it gets the standing of a middling one.
+            standing = [k for k, each in enumerate(priors) if each.name not in (UNTAKEN, NEW)]
+            self.layout.priors[np.ix_(new, standing)] = self.middling()[standing]
+
+    def middling(self) -> Floats:
+        """Each prior's median among the taken items."""
+        own = self.layout.priors[~self.layout.is_untaken, : len(self.priors)]
+        return np.median(own, axis=0) if len(own) else np.zeros(len(self.priors))
 
     def _placed(self, signals: Sequence[Walk | Terms | Vectors], scale: float) -> list[range]:
         return [
@@ -209,16 +214,3 @@ def _traits(priors: dict[str, Floats]) -> Floats:
     popularity = priors["popularity"]
     cycles, rarity = 86_400 * np.expm1(priors.get(CYCLE, 0 * popularity)), 3 * np.exp(-0.6 * popularity)
     return np.stack((popularity, priors["share of repeats"], cycles, rarity.clip(max=1)), 1, dtype=np.float32)
-
-
-def _median(values: Floats) -> float:
-    return float(np.median(values)) if len(values) else 0
-
-
-def _prior_values(priors: Sequence[Prior], new: Mask, middling: Floats) -> Floats:
-    values = padded(len(new), len(priors))
-    for column, each in enumerate(priors):
-        values[:, column] = (
-            each.values if each.name in (UNTAKEN, NEW) else np.where(new, middling[column], each.values)
-        )
-    return values

@@ -64,11 +64,9 @@ def _head_start(examples: Examples, inputs: Inputs, numbers: dict[str, Floats]) 
     """How far the catalogue's mean odds are above those of a middling item that nothing leads to, as a log."""
     some = taken(examples, slice(None, None, len(examples.gains) // _SURVEYED + 1))
     count, size, width = some.tables.shape
-    table, priors = padded(count, size + 1, width), inputs.middling
+    table, priors = padded(count, size + 1, width), inputs.middling()
     table[:, :size] = some.tables / np.float32(UNITS_PER_ONE)
-    table[:, size] = table[:, 0] * padded(
-        width, holding=np.array([each.kind == "situation" for each in inputs.columns])
-    )
+    table[:, size, inputs.situation] = table[:, 0, inputs.situation]
     table[:, size, inputs.priors] = np.where(
         inputs.layout.ages[: len(priors)], np.arcsinh(AGE_GAIN * priors), priors
     )
