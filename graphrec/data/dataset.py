@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphrec.data.arrays import Edges, Mask, distinct, pair_keys, pairs_of
+from graphrec.data.arrays import Edges, Floats, distinct, pair_keys, pairs_of
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
 from graphrec.data.target import Target
@@ -17,8 +17,8 @@ class Dataset:
     target: Target
     read: Callable[[], Interactions]
     """Everyone's rows as they now stand. A model that answers from its weights alone never calls it."""
-    new: Mask | None = None
-    """At a build, the entries that have no row yet because they have only just come."""
+    newness: Floats | None = None
+    """At a build: 1 for an entry that has only just come, falling to 0 as people take it."""
 
     @classmethod
     def of(cls, catalogue: Catalogue, rows: Interactions, target: Target | None = None) -> Dataset:

@@ -72,6 +72,11 @@ class Target:
     def name(self, event: int) -> str:
         return self.names.get(event) or _WORDS.get(event, "")
 
+    @property
+    def is_buying(self) -> bool:
+        """Whether this is a shop, where people take one of two rivals and not both."""
+        return self.main == Event.PURCHASE
+
     @cached_property
     def aims(self) -> Aims:
         _, neutral, high = self.scale

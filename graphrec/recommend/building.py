@@ -15,7 +15,7 @@ from graphrec.data.target import Target
 from graphrec.data.weights import Weights
 from graphrec.errors import NotBuiltError
 from graphrec.models.contract import Method, Model, check_settings
-from graphrec.recommend.arrivals import WAITED, waits
+from graphrec.recommend.arrivals import WAITED, arrivals
 from graphrec.recommend.mismatches import mismatches
 from graphrec.recommend.rules import Filters
 from graphrec.recommend.trending import trend
@@ -143,11 +143,11 @@ def _build_side(
     weights, used, learned = Weights(), {}, {}
     if len(data.catalogue):
         taken = np.bincount(people.rows.items, data.target.hit_by(people.rows), len(data.catalogue))
-        (votes, since), waited = trend(data), waits(store, data, taken, _POPULARITY[side])
+        (votes, since), (newness, waited) = trend(data), arrivals(store, data, taken, _POPULARITY[side])
         numbers = {} if np.isnan(since) else {"trend_since": np.array(since)}
         weights = Weights(numbers, {_POPULARITY[side]: taken, "trend": votes})
-        if (new := ~np.isnan(waited)).any():
-            data, weights = replace(data, new=new), weights | Weights(nodes={WAITED: waited})
+        if newness.any():
+            data, weights = replace(data, newness=newness), weights | Weights(nodes={WAITED: waited})
     for part, kind in _parts(method, name).items():
         if kind is method.ranker or not np.isnan(data.target.scale[0]):
             settings = method.settings(

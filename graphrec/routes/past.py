@@ -55,6 +55,8 @@ class Past:
     """For each item, its rows including dislikes."""
     ordered: bool
     """Whether enough histories have steps to learn from."""
+    buying: bool = False
+    """`Target.is_buying`."""
     earlier: Weights | None = None
     """What was learned from most of the same rows, for a route that can start from there."""
 

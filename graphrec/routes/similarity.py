@@ -8,7 +8,6 @@ from scipy.sparse import hstack
 from graphrec.compute.products import strongest_products
 from graphrec.compute.sparse import along, are_strongest, dots, over, ranking, scaled, strongest, unit
 from graphrec.data.arrays import Edges, Floats, Ints, best, distinct, pair_keys, pairs_of
-from graphrec.data.events import Event
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 from graphrec.routes.past import Past
@@ -44,8 +43,7 @@ def learn(past: Past) -> Weights:
     audiences = unit(past.audiences.T.tocsr())
     shared = strongest_products(audiences[items], audiences.T.tocsr(), count, items, "Audiences")
     shared = replace(shared, sources=items[shared.sources].astype(np.int32))
-    buying = 2 * np.count_nonzero(past.rows.events[past.aimed] == Event.PURCHASE) > past.aimed.sum()
-    return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, bool(buying))})
+    return Weights(edges={"SIMILAR_TO": _edges(content, items, popularity, shared, past.buying)})
 
 
 def by_content(content: Content, items: Ints, popularity: Floats, buying: bool = False) -> Edges:

@@ -201,6 +201,24 @@ def test_a_new_item_keeps_its_standing_through_builds_until_it_has_had_a_fair_ch
     assert place() >= 20
 
 
+def test_a_first_sale_does_not_sink_a_new_item_and_eight_buyers_end_its_newness():
+    small, lamps = {"neighbours": 8, "dimensions": 0}, ["sku1", "sku7", "sku13"]
+
+    def after_sales_to(*users):
+        g.load_events(table("user item time", *((f"u{k}", "new lamp", 1.8e9) for k in users)))
+        g.build(**small)
+        return rows(g, "MATCH (n:Item) WHERE n.waited IS NOT NULL RETURN n.ranker_new AS newness")
+
+    with Shape().load(graphrec.open()) as g:
+        g.build(**small)
+        g.load_items(table("item title category", ("new lamp", "Tall lamp", "Home/lamp")))
+        assert after_sales_to(0) == [(7 / 8,)]
+        assert "new lamp" in ids(g.recommend(history=lamps, n=20))
+        assert "new lamp" not in ids(g.recommend(history=["new lamp"], n=100))
+        assert after_sales_to(*range(1, 7)) == [(1 / 8,)]
+        assert not after_sales_to(7)
+
+
 @pytest.mark.parametrize("times", ["timed", "untimed"])
 def test_a_new_item_has_about_the_odds_of_an_average_one(times):
     shop = Shape(times=times)

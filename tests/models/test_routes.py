@@ -124,7 +124,7 @@ def past_of(seed, people=25):
     strengths, loved, ages = random.choice([0.2, 0.5, 1], (3, size)).astype(np.float32)
     about, aimed = Content(catalogue_of(random), neighbours=NEIGHBOURS), rows.events == Event.PURCHASE
     seen = np.bincount(items, minlength=COUNT) + random.integers(2, size=COUNT)
-    return Past(about, rows, strengths, loved, aimed, ages**3, seen, ordered=bool(size))
+    return Past(about, rows, strengths, loved, aimed, ages**3, seen, ordered=bool(size), buying=True)
 
 
 def past_of_visits(visits, count, **settings):

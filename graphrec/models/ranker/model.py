@@ -1,6 +1,7 @@
 """Learns the routes and the scorer, and answers from them."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import batched
 from typing import Any
 
@@ -12,7 +13,6 @@ from graphrec.compute.lanes import LANES
 from graphrec.compute.pinning import pinned
 from graphrec.data.arrays import Edges, Floats, Ints, Mask, best, distinct, taken
 from graphrec.data.dataset import Dataset
-from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
 from graphrec.data.query import LEADING, Query, Ranking, Terms
 from graphrec.data.weights import Weights
@@ -120,12 +120,13 @@ class DefaultRanker(Ranker):
         )
         aimed = data.target.hit_by(rows)
         repeating = len(distinct(rows.pairs[aimed])) < 0.99 * aimed.sum()
+        learn_routes = partial(_learn_routes, worths, content, settings, ordered, data.target.is_buying)
         lessons, earlier = Lessons(), None
         for fold in reversed(range(folds)):
             rows = rows.shuffled(random, last=data.target.hit_by(rows))
             holdout = Holdout(rows, worths.of(rows), _clock(rows, settings), ordered)
             hidden, moments = holdout.fold(fold, _MOMENTS // folds, len(content), random)
-            earlier = _learn_routes(rows.where(~hidden), worths, content, settings, ordered, None)
+            earlier = learn_routes(rows.where(~hidden), None)
             model, bars = cls(earlier, data, settings, content), data.target.bars(rows) & (not repeating)
             ranked, by_content = model._examples(rows, moments, bars, None), []
             if content.described:
@@ -139,14 +140,14 @@ class DefaultRanker(Ranker):
             del holdout, model, ranked, by_content
         numbers, earlier = lessons.learned(), earlier and Weights(vectors=earlier.vectors)
         del lessons
-        new = {} if data.new is None else {"ranker_new": data.new.astype(np.float32)}
-        return _learn_routes(rows, worths, content, settings, ordered, earlier) | Weights(numbers, new)
+        new = {} if data.newness is None else {"ranker_new": data.newness.astype(np.float32)}
+        return learn_routes(rows, earlier) | Weights(numbers, new)
 
     def __init__(
         self, weights: Weights, data: Dataset, settings: RankerSettings, content: Content | None = None
     ) -> None:
         content, numbers = content or settings.content(data), weights.numbers
-        weights = newcomers.welcomed(weights, content, data.target.main == Event.PURCHASE)
+        weights = newcomers.welcomed(weights, content, data.target.is_buying)
         self._inputs = Inputs(
             [each for route in ROUTES for each in route.signals(weights, content)],
             trend(weights),
@@ -259,11 +260,12 @@ def _ages(clocks: Floats, quantiles: Floats) -> Floats:
 
 
 def _learn_routes(
-    rows: Interactions,
     worths: EventWorths,
     content: Content,
     settings: RankerSettings,
     ordered: bool,
+    buying: bool,
+    rows: Interactions,
     earlier: Weights | None,
 ) -> Weights:
     seen, judged = np.bincount(rows.items, minlength=len(content)), worths.of(rows)
@@ -271,7 +273,9 @@ def _learn_routes(
     strengths, loved, slots = worths.of(rows)
     clock = _clock(rows, settings)
     quantiles = np.quantile(clock if len(clock) else [0], np.linspace(0, 1, 1001))
-    past = Past(content, rows, strengths, loved, slots == 0, _ages(clock, quantiles), seen, ordered, earlier)
+    past = Past(
+        content, rows, strengths, loved, slots == 0, _ages(clock, quantiles), seen, ordered, buying, earlier
+    )
     knows = np.array([ordered, not np.isnan(rows.times).all()], np.float64)
     numbers = {"clock": quantiles, "knows": knows, "events": worths.events, "worths": worths.worths}
     weights = Weights({f"ranker_{name}": np.asarray(each, np.float64) for name, each in numbers.items()})

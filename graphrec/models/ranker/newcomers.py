@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphrec.compute.sparse import Matrix, along, at, over, row_of_each, strongest, where
-from graphrec.data.arrays import Edges, Mask
+from graphrec.data.arrays import Edges, Mask, pair_keys
 from graphrec.data.weights import Weights
 from graphrec.routes.content import Content
 from graphrec.routes.similarity import by_content, turned
@@ -20,9 +20,12 @@ def welcomed(weights: Weights, content: Content, buying: bool) -> Weights:
     An item that it saw, but that nobody has bought, borrows only what is bought with those like it.
     """
     unseen = np.isnan(weights.nodes["ranker_popularity"])
-    nodes = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}
-    new = unseen | (nodes.get("ranker_new", np.float32(0)) > 0)
-    weights = replace(weights, nodes=nodes | {"ranker_new": new.astype(np.float32)})
+    newness = np.maximum(unseen, np.nan_to_num(weights.nodes.get("ranker_new", np.float32(0))))
+    nodes, new = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}, newness > 0
+    # A first sale or two would mark a new item as one that hardly sells, so it still counts as untaken.
+    for values in nodes.values():
+        values[new] = 0
+    weights = replace(weights, nodes=nodes | {"ranker_new": newness})
     stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
     if "BOUGHT_WITH" in weights.edges and (unsold := (nodes["ranker_seen"] == 0) & ~new).any():
         loans = _loans(stored.where(unsold[stored.sources]), popularity > 0)
@@ -54,9 +57,11 @@ def _loans(alike: Edges, taken: Mask) -> Matrix:
 
 
 def _lent(edges: Edges, loans: Matrix) -> Edges:
-    """With edges that leave the newcomers. None arrives at one: the scorer judges those by their content."""
+    """With edges that leave the newcomers, besides their own. The scorer judges one as a candidate by its content."""
     parts = {name: loans @ along(edges, values, loans.shape[0]) for name, values in edges.properties.items()}
     every = sum(parts.values(), 0 * loans)
     sources, targets = row_of_each(every), every.indices
     lent = Edges.of(sources, targets, **{name: at(part, sources, targets) for name, part in parts.items()})
-    return Edges.joined([lent, edges])
+    own = edges.where(np.diff(loans.indptr)[edges.sources] > 0)
+    known = np.isin(pair_keys(lent.sources, lent.targets), pair_keys(own.sources, own.targets))
+    return Edges.joined([lent.where(~known & (lent.sources != lent.targets)), edges])
