@@ -14,7 +14,7 @@ lazy import pandas as pd
 
 from graphrec.compute.blocks import cluster
 from graphrec.data.urls import UrlRules, page_id
-from graphrec.errors import InputError
+from graphrec.errors import GraphrecError, InputError
 from graphrec.ingest.loads import FilePath, Loads
 from graphrec.recommend.question import Id, ListFilters, Repeats, moment, one_of, several
 from graphrec.recommend.verbs import Questions, Time, side
@@ -109,7 +109,14 @@ class Graph(Loads, Questions):
             raise InputError(
                 "No query is remembered, so there is nothing to sync. Load with query= (--query) first."
             )
-        return SyncReport(loads, *self._renew(scheduler))
+        try:
+            return SyncReport(loads, *self._renew(scheduler))
+        except GraphrecError:
+            logging.getLogger("graphrec").warning(
+                "%s\nThose loads are stored, but the sync went no further than this:",
+                SyncReport(loads, [], None),
+            )
+            raise
 
     def _renew(self, scheduler: str | None = None) -> tuple[list[BuildReport], PublishReport | None]:
         """Build as last time, and publish as last time, if there was one."""

@@ -389,6 +389,16 @@ def test_a_sync_leaves_the_facts_of_a_fresh_load(g):
     check_syncs(g, 0, rounds=2)
 
 
+def test_a_sync_that_fails_after_its_loads_says_what_they_stored(g, caplog):
+    hold(g, "Line", lines(("ann", 1, "tea", 1)))
+    g.load_events(query=ORDERS)
+    g._store.update(published={"users": "Gone.id", "items": "Gone.sku"})
+    hold(g, "Line", lines(("ann", 1, "tea", 1), ("bob", 2, "jam", 1)))
+    with pytest.raises(graphrec.GraphrecError, match="Gone"):
+        g.sync()
+    assert "1 added" in caplog.text and "Those loads are stored" in caplog.text
+
+
 class Stopped(Exception):
     pass
 

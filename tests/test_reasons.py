@@ -136,6 +136,13 @@ def test_cypher_confirms_a_reason(g):
         assert rows(g, "bought_both", first=reason.via, second=item) == [(reason.support,)]
 
 
+def test_someone_who_only_viewed_a_product_is_not_spoken_of_as_its_buyer():
+    with Shape().load(graphrec.open()) as g:
+        g.build()
+        counted = [r for each in g.recommend(session=["sku1"]) for r in each.reasons if "who bought" in r]
+    assert counted and all(reason.startswith("you viewed ") for reason in counted)
+
+
 def test_counts_are_the_same_from_a_few_rows_as_from_all(g, monkeypatch):
     Shape(groups="visits", events="typed").load(g).build()
     expected = g.recommend("u0", session=["sku1"]).rows()

@@ -91,6 +91,10 @@ class Mention(dict[str, list[tuple[Way, str, str]]]):
             return "", f" {unit} {'held' if unit is Unit.ORDERS else 'took in'} both {self.name} and this"
         if mine != _RATE:
             also = "also " * (mine == theirs)
+            if self.deed and not self.in_basket and self.deed.event != mine:
+                # Otherwise the person would seem to have done what those people did.
+                own = self.deed.on(self._title or _NOUNS[self._words.catalogue.label])
+                return f"{own}; ", f" people who {self._did(mine, 'it')} {also}{self._did(theirs, 'this')}"
             return "", f" people who {self._did(mine, self.name)} {also}{self._did(theirs, 'this')}"
         if self.deed is None or self.deed.rating is None:
             return "", f" people rated both {self.name} and this {self._words.good}"
