@@ -156,6 +156,41 @@ def test_a_page_that_nothing_leads_to_is_private(site):
         }
 
 
+def blog(top="/"):
+    """Twelve posts that the home page links to, and a draft that nothing does."""
+    posts = [f"posts/p{k}.html" for k in range(12)]
+    head = '<link rel=canonical href="https://example.com/{0}"><title>{0}</title><p>All about {0}'
+    files = {name: head.format(name) if top else "" for name in (*posts, "posts/quitting.html")}
+    return files | {
+        "index.html": "<title>Home</title>" + "".join(f"<a href={top}{name}>A post</a>" for name in posts)
+    }
+
+
+@pytest.mark.parametrize(("top", "cause"), [("/", "folder .*public within it"), ("", "home page to /public")])
+def test_the_folder_above_a_site_is_refused(site, top, cause):
+    with graphrec.open() as g:
+        g.load_site(folder := site(blog(top), "project/public"))
+        before = contents(g)
+        with pytest.raises(graphrec.InputError, match=cause):
+            g.load_site(folder.parent)
+        assert contents(g) == before
+
+
+def test_a_part_of_a_site_reveals_no_draft_and_the_whole_takes_it_back(g, site):
+    g.load_site(folder := site(files := blog()))
+    g.load_site(folder / "posts")
+    assert (states(g)["/posts/quitting.html"], states(g)["/posts/p0.html"]) == ("private", "recommended")
+    del files["posts/p0.html"]
+    files["index.html"] += "<a href=/posts/quitting.html>News</a>"
+    assert g.load_site(site(files)).removed == 1
+    assert states(g)["/posts/quitting.html"] == "recommended" and "/posts/p0.html" not in states(g)
+
+
+def test_a_visitor_is_forgotten_by_any_spelling_of_their_address(g, load):
+    load(g, read_by(["/a", "/b"], ["2001:db8:9::5", *CROWD]))
+    assert g.forget(visitor="[2001:0DB8:9:0::5]").erased["users"] == 1
+
+
 def test_links_show_where_a_folder_is_served(site):
     links = "".join(f"<p>See the page <a href='/blog/{name}/'>here</a>." for name in "abc")
     with graphrec.open() as g:

@@ -27,7 +27,7 @@ lazy from graphrec.ingest.logs import LogSettings, load_logs
 lazy from graphrec.ingest.origins import Origin
 lazy from graphrec.ingest.pages import url_rules
 lazy from graphrec.ingest.queries import drop, reload
-lazy from graphrec.ingest.sites import load_site
+lazy from graphrec.ingest.sites import load_site, unlisted_pages
 lazy from graphrec.ingest.tables import TableLoad
 lazy from graphrec.readers.entries import read_parents
 lazy from graphrec.readers.logs import read_logs
@@ -142,7 +142,8 @@ class Loads(Handle):
         sources = several(folder, "folder")
         with self._loading(_task("site", *sources), dry_run) as store:
             rules = url_rules(store, host)
-            return load_site(store, read_site(sources, rules, host), rules, host, allow_shrink, dry_run)
+            site = read_site(sources, rules, host, unlisted_pages(store))
+            return load_site(store, site, rules, host, allow_shrink, dry_run)
 
     def load_pages(
         self,

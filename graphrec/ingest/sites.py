@@ -29,9 +29,10 @@ _SAME_PAGES, _FEWEST_COPIED = 0.9, 3
 def load_site(
     store: Store, site: Site, rules: UrlRules, host: str | None, allow_shrink: bool, dry_run: bool
 ) -> LoadReport:
-    table, roots = site.entries.table, sorted({*store.state.sites, site.root})
-    stored = store.nodes("Page", ["listed", "origins", "site"]).to_pandas()
-    stored["origins"], stored["root"] = page_origins(stored), [site_of(id, roots) for id in stored["id"]]
+    table, stored = site.entries.table, store.nodes("Page", ["listed", "origins", "site"]).to_pandas()
+    stored["origins"] = page_origins(stored)
+    roots = _roots(store, site, stored.loc[stored["origins"] & SITE != 0, "id"])
+    stored["root"] = [site_of(id, roots) for id in stored["id"]]
     own, listed = stored[stored["root"] == site.root], stored[stored["origins"] & SITE != 0]
     before, copies = listed[listed["root"] == site.root], _copies(store, site)
     if copies and not allow_shrink and site.root not in store.state.sites:
@@ -50,6 +51,7 @@ def load_site(
     heirs |= {id: moved[id] for id in moving["id"][moving["id"].map(moved).isin(table["id"])]}
     if not allow_shrink:
         _refuse_wiping(store, own, table, heirs)
+        _refuse_moving_home(site, heirs)
 
     entries = site.entries
     if (links := entries.links) is not None:
@@ -76,6 +78,30 @@ def load_site(
     if (roots := sorted(set(roots) - set(moving["root"]))) != store.state.sites:
         store.update(sites=roots, changes=store.advanced({"exclude"}))
     return replace(report, removed=len(lost), pages=tallied(standings(store, table["id"].tolist())))
+
+
+def unlisted_pages(store: Store) -> set[str]:
+    return {
+        page["id"]
+        for page in store.nodes("Page", ["site"], having="site").to_pylist()
+        if page["site"] == "unlisted"
+    }
+
+
+def _roots(store: Store, site: Site, listed: pd.Series) -> list[str]:
+    """Those of all sites. A part that was once loaded by itself ends as a site when this one holds most of it."""
+    roots = sorted({*store.state.sites, site.root})
+    inner = [root for root in roots if root != site.root and site_of(root, [site.root]) is not None]
+    held = listed.isin(site.entries.table["id"]).groupby(listed.map(lambda id: site_of(id, inner))).mean()
+    return [root for root in roots if not held.get(root, 0) > 0.5]
+
+
+def _refuse_moving_home(site: Site, heirs: dict[str, str]) -> None:
+    if moved := heirs.get(site.root or "/") or heirs.get(f"{site.root}/"):
+        raise InputError(
+            f"This would move the site's home page to {moved}, so nothing was changed. Check that the folder is the "
+            f"site's own, and not one above it. If it is right, accept it with {option('allow_shrink')}."
+        )
 
 
 def _copies(store: Store, site: Site) -> list[str]:

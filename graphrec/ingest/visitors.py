@@ -5,12 +5,13 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 
 from platformdirs import user_config_path
 
 from graphrec.errors import InputError
-from graphrec.readers.clients import network
+from graphrec.readers.clients import address, network
 from graphrec.store.store import Store
 
 
@@ -47,6 +48,17 @@ class VisitorKey:
         """The hash of its network, where that is wider than its address."""
         prefix = network(client.partition(" ")[0])
         return prefix and self.hash("\0network" + prefix)
+
+
+def users_at(store: Store, typed: str) -> list[str]:
+    """The visitors who had this address. IPv6 has many spellings, and servers log the shortest."""
+    if not store.state.key:
+        return []
+    key, spellings = VisitorKey(store), {typed, address(typed)}
+    with suppress(ValueError):
+        spellings.add(ip_address(address(typed)).compressed)
+    hashes = sorted(set(map(key.address, spellings)))
+    return [row["user"] for each in hashes for row in store.rows("visitor_users", visitor=each)]
 
 
 def _make(path: Path) -> None:

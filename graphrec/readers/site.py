@@ -3,13 +3,13 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import pandas as pd
 from protego import Protego
@@ -42,8 +42,16 @@ class Site:
     """`site` says what each is: page, listing, moved, noindex, disallowed, unlisted or error page."""
 
 
-def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: str | None = None) -> Site:
-    """`host` may go on with the path at which the folder is served. Otherwise its links to that host show it."""
+def read_site(
+    sources: Sequence[str | os.PathLike[str]],
+    rules: UrlRules,
+    host: str | None = None,
+    unlisted: Container[str] = (),
+) -> Site:
+    """`host` may go on with the path at which the folder is served. Otherwise its links to that host show it.
+
+    Pages that were `unlisted` stay so, until a link or a sitemap names them.
+    """
     if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
         raise InputError("Give the folder of a site's HTML, or its sitemap.")
     paths = [Path(each).expanduser() for each in sources]
@@ -58,6 +66,11 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
 
     own, served_at = _served_at(documents, mapped, rules)
     typed = "".join(re.sub(r"^(\w+:)?//", "", (host or "").strip()).partition("/")[1:])
+    if not typed and (top := _inner_top(documents, rules)):
+        raise InputError(
+            f"The links in {folders[0]} show that the site is the folder {folders[0] / unquote(top[1:])} within it. "
+            f"Load that one or, if this one is what is served, give {option('host')} as in example.com/."
+        )
     folder = path_id(typed, rules).removesuffix("/") if typed else served_at
     if not typed and host and own not in ("", host_name(host)):
         folder = ""
@@ -88,7 +101,7 @@ def read_site(sources: Sequence[str | os.PathLike[str]], rules: UrlRules, host: 
     with suppress(InputError):
         public.update(*(within(read_sitemap(each / "sitemap.xml")) for each in folders))
     pages, links = _pages(
-        {root + name: each for name, each in documents.items()}, root, rules, resolve, public
+        {root + name: each for name, each in documents.items()}, root, rules, resolve, public, unlisted
     )
     repeated = len(documents) - len(pages)
     pages = {id: {"id": id, "site": "page", "url": url} for id, url in listed.items()} | pages
@@ -161,12 +174,30 @@ def _served_at(documents: Mapping[str, Document], mapped: list[str], rules: UrlR
     return max(usual, key=lambda place: (bool(place[0]), usual[place]), default=("", ""))
 
 
+def _inner_top(documents: Mapping[str, Document], rules: UrlRules) -> str:
+    """The folder within, if any, whose pages the links from the top lead to, as with a project that holds its site."""
+    ids = {path_id(name, rules) for name in documents}
+    hrefs = {href or "" for each in documents.values() for href in (*each.hrefs, each.canonical)}
+    paths = {path_id(found[2], rules) for found in map(_ROOTED.match, hrefs) if found} - {"/"}
+    homes = [name.rpartition("/")[0] for name in documents if re.search(r"./index\.html?$", name)]
+    # A folder for each page has an index too, but only one that holds a third of the site can be its top.
+    sizes = Counter(name[: found.start()] for name in documents for found in re.finditer("/", name))
+    reached = {
+        home: sum(path_id(home, rules) + path in ids for path in paths)
+        for home in homes
+        if sizes[home] >= len(documents) / 3
+    }
+    top = max(reached, key=reached.__getitem__, default="")
+    return top if top and reached[top] >= max(2, sizes[top] / 3, 2 * len(paths & ids) + 1) else ""
+
+
 def _pages(
     documents: Mapping[str, Document],
     root: str,
     rules: UrlRules,
     resolve: Callable[[str, str], str | None],
     mapped: set[str],
+    earlier: Container[str],
 ) -> tuple[dict[str, dict[str, Any]], dict[str, set[str]]]:
     """Each page's properties and links, by id. `documents` are by URL, and a sitemap has those `mapped`."""
     urls = {_whole(root + path_id(url[len(root) :], rules)): url for url in reversed(list(documents))}
@@ -193,6 +224,7 @@ def _pages(
                 for id, each in found.items()
             },
             root,
+            earlier,
         )
         - mapped
     )
@@ -242,10 +274,11 @@ def _pages(
     return pages, {id: content.links for id, content in contents.items()}
 
 
-def _unlisted(links: Mapping[str, set[str]], root: str) -> set[str]:
+def _unlisted(links: Mapping[str, set[str]], root: str, earlier: Container[str]) -> set[str]:
     """The pages that no chain of links from the home page reaches, as drafts and hidden posts are.
 
-    Where links reach little, as with menus that scripts make, only those that look like drafts or tokens.
+    Where links reach little, as with menus that scripts make, only those that look like drafts or tokens,
+    and those that an `earlier` load found.
     """
     reached = frontier = {id for id in links if not_for_reading(id[len(root) :] or "/") == "home"}
     while frontier := {to for id in frontier for to in links[id] if to in links} - reached:
@@ -253,7 +286,11 @@ def _unlisted(links: Mapping[str, set[str]], root: str) -> set[str]:
     if len(links) >= _FEWEST_TO_JUDGE and len(reached) >= _WELL_LINKED * len(links):
         return links.keys() - reached
     linked = set[str]().union(*links.values())
-    return {id for id in links.keys() - linked if looks_secret(id) or re.search(r"/_?drafts?/", id)}
+    return {
+        id
+        for id in links.keys() - linked
+        if id in earlier or looks_secret(id) or re.search(r"/_?drafts?/", id)
+    }
 
 
 def _robots(path: Path) -> Callable[[str], bool]:
