@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphrec.data.arrays import Floats, distinct, pair_keys, pairs_of
+from graphrec.data.arrays import Floats, distinct, pairs_of
 from graphrec.data.dataset import Dataset
 from graphrec.store.builds import current_builds, read_weights
 from graphrec.store.store import Store
@@ -11,8 +11,8 @@ WAITED = "waited"
 """The property of a new entry: the target events that an average one has had since it came."""
 _FAIR_CHANCE = 3
 """An entry that is this many events behind the average is hardly just unlucky: for one with none, the chance is 5%."""
-_ENOUGH_PEOPLE = 8
-"""With this many, an entry's own rows say more about it than its being new does."""
+_FEWEST_PEOPLE = 8
+"""An entry is new until it has as many people as a middling one, or this many where most have hardly any."""
 
 
 def arrivals(store: Store, data: Dataset, taken: Floats, counted_as: str) -> tuple[Floats, Floats]:
@@ -27,7 +27,9 @@ def arrivals(store: Store, data: Dataset, taken: Floats, counted_as: str) -> tup
     # Entry by entry, since the total stands still where old events are erased as new ones come.
     since = np.maximum(taken - np.nan_to_num(stored[counted_as]), 0).mean()
     waited = np.where(np.isnan(stored[counted_as]), 0, stored.get(WAITED, np.nan) + since)
-    own = (waiting := waited - taken < _FAIR_CHANCE)[rows.items]
-    entries, _ = pairs_of(distinct(pair_keys(rows.items[own], rows.people[own])))
-    newness = waiting * (1 - np.bincount(entries, minlength=len(taken)) / _ENOUGH_PEOPLE).clip(0)
+    if not (newness := 1.0 * (waited - taken < _FAIR_CHANCE)).any():
+        return newness, np.full(len(taken), np.nan)
+    people = np.bincount(pairs_of(distinct(rows.pairs))[1], minlength=len(taken))
+    enough = max(_FEWEST_PEOPLE, np.median(people[people > 0]) if people.any() else 0)
+    newness *= (1 - people / enough).clip(0)
     return newness, np.where(newness > 0, waited, np.nan)

@@ -201,7 +201,7 @@ def test_a_new_item_keeps_its_standing_through_builds_until_it_has_had_a_fair_ch
     assert place() >= 20
 
 
-def test_a_first_sale_does_not_sink_a_new_item_and_eight_buyers_end_its_newness():
+def test_a_new_item_gives_up_its_head_start_as_it_gains_the_buyers_of_a_middling_one():
     small, lamps = {"neighbours": 8, "dimensions": 0}, ["sku1", "sku7", "sku13"]
 
     def after_sales_to(*users):
@@ -212,11 +212,12 @@ def test_a_first_sale_does_not_sink_a_new_item_and_eight_buyers_end_its_newness(
     with Shape().load(graphrec.open()) as g:
         g.build(**small)
         g.load_items(table("item title category", ("new lamp", "Tall lamp", "Home/lamp")))
-        assert after_sales_to(0) == [(7 / 8,)]
+        [(newness,)] = after_sales_to(0)
+        assert 7 / 8 <= newness < 1
         assert "new lamp" in ids(g.recommend(history=lamps, n=20))
-        assert "new lamp" not in ids(g.recommend(history=["new lamp"], n=100))
-        assert after_sales_to(*range(1, 7)) == [(1 / 8,)]
-        assert not after_sales_to(7)
+        assert after_sales_to(*range(1, 7)) == [(pytest.approx(1 - 7 * (1 - newness), abs=0.02),)]
+        assert "new lamp" in ids(g.recommend(history=lamps, n=20))
+        assert not after_sales_to(*range(100))
 
 
 @pytest.mark.parametrize("times", ["timed", "untimed"])

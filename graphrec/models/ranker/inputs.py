@@ -51,7 +51,7 @@ class Inputs:
     """The first `logged` columns enter as logarithms."""
 
     def __init__(self, signals: Sequence[Signal], trend: Floats, new: Mask) -> None:
-        """`new` items have had no chance to be taken yet."""
+        """`new` items have had little chance to be taken yet."""
         walks = [each for each in signals if isinstance(each, Walk) and each.edges.nnz]
         terms = [each for each in signals if isinstance(each, Terms) and each.vectors.nnz]
         vectors = [each for each in signals if isinstance(each, Vectors)]
@@ -122,9 +122,11 @@ class Inputs:
             Starts(*starts, with_last),  # type: ignore[call-arg]
         )
         if new.any():
-            # A new item has had no chance yet, so it gets the standing of a middling one.
+            # A new item gets the standing of a middling one, or whatever better its first rows have earned.
             standing = [k for k, each in enumerate(priors) if each.name not in (UNTAKEN, NEW)]
-            self.layout.priors[np.ix_(new, standing)] = self.middling()[standing]
+            own = self.layout.priors[cells := np.ix_(new, standing)]
+            own[by_name["popularity"][new] == 0] = -np.inf
+            self.layout.priors[cells] = np.maximum(own, self.middling()[standing])
 
     def middling(self) -> Floats:
         """Each prior's median among the taken items."""

@@ -148,10 +148,11 @@ class DefaultRanker(Ranker):
     ) -> None:
         content, numbers = content or settings.content(data), weights.numbers
         weights = newcomers.welcomed(weights, content, data.target.is_buying)
+        new = weights.nodes["ranker_new"] > 0
         self._inputs = Inputs(
             [each for route in ROUTES for each in route.signals(weights, content)],
-            trend(weights),
-            weights.nodes["ranker_new"] > 0,
+            trend(weights) * ~new,
+            new,
         )
         self._scorer, self._kinds = (
             Scorer.of(numbers, self._inputs.columns, self._inputs.stride),

@@ -23,8 +23,7 @@ def welcomed(weights: Weights, content: Content, buying: bool) -> Weights:
     newness = np.maximum(unseen, np.nan_to_num(weights.nodes.get("ranker_new", np.float32(0))))
     nodes, new = {name: np.nan_to_num(values) for name, values in weights.nodes.items()}, newness > 0
     # A first sale or two would mark a new item as one that hardly sells, so it still counts as untaken.
-    for values in nodes.values():
-        values[new] = 0
+    nodes["ranker_seen"][new] = 0
     weights = replace(weights, nodes=nodes | {"ranker_new": newness})
     stored, popularity = weights.edges["SIMILAR_TO"], nodes["ranker_popularity"]
     if "BOUGHT_WITH" in weights.edges and (unsold := (nodes["ranker_seen"] == 0) & ~new).any():
@@ -39,7 +38,7 @@ def welcomed(weights: Weights, content: Content, buying: bool) -> Weights:
     own, others, *fresh = (_with_parts(each, names) for each in parts)
     alike = Edges.joined([own, *fresh])
     back = turned(alike.where(~new[alike.targets]), others, len(new), buying)
-    loans = _loans(alike, popularity > 0)
+    loans = _loans(alike, (popularity > 0) & ~new)
     lent = {type: _lent(each, loans) for type, each in weights.edges.items() if type != "SIMILAR_TO"}
     return replace(weights, edges=lent | {"SIMILAR_TO": Edges.joined([others, alike, back])})
 
