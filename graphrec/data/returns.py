@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from graphrec.compute.kernels import kernel
-from graphrec.data.arrays import Floats, Ints, Mask
+from graphrec.data.arrays import Floats, Ints, Mask, pair_keys
 from graphrec.data.events import Event
 from graphrec.data.interactions import Interactions
+
+_LASTING = Event.CHOOSE, Event.RATE, Event.LIKE, Event.DISLIKE
+"""What a return does not take back by itself."""
 
 
 def kept_purchases(rows: Interactions, quantities: Floats) -> Mask:
@@ -15,7 +18,8 @@ def kept_purchases(rows: Interactions, quantities: Floats) -> Mask:
 
     A return undoes the person's purchases of that item: those of its own order first, and then the latest that
     are not after it. With no quantity, it undoes one whole line, or all of its own order's. A cancellation
-    in an order undoes all that order's lines of the item, and reaches no other.
+    in an order undoes all that order's lines of the item, and reaches no other. Nor does a return beside it, which
+    is the same refund told twice.
     """
     undoes = (rows.events == Event.RETURN) | (rows.events == Event.CANCEL)
     bought = (rows.events == Event.PURCHASE) | (rows.events == Event.CHOOSE)
@@ -26,13 +30,30 @@ def kept_purchases(rows: Interactions, quantities: Floats) -> Mask:
         # Lines that are otherwise alike go by quantity, so that the order in which they were stored is no matter.
         some = some[np.lexsort((quantities[some], rows.steps[some], pairs[some]))]
         orders = np.where(rows.in_order, rows.sessions, -1)[some]
-        confined = (rows.events[some] == Event.CANCEL) & (orders >= 0)
+        lines = pair_keys(orders + 1, rows.items[some])
+        confined = undoes[some] & (orders >= 0) & np.isin(lines, lines[rows.events[some] == Event.CANCEL])
         amounts = np.where(confined, np.nan, np.where(undoes[some], -quantities[some], left[some]))
         starts = np.append(np.flatnonzero(np.diff(pairs[some], prepend=-1)), len(some))
         _undo(starts, undoes[some], confined, orders, rows.times[some], amounts)
         left[some] = amounts
     # Weighed goods come in fractions, whose sums are not exact.
     return np.asarray(~undoes & (left > 1e-9))
+
+
+def spent_interest(rows: Interactions, kept: Mask) -> Mask | None:
+    """Among the `kept` rows, those that led up to a purchase of which nothing is left, if there are any.
+
+    By themselves they would pass for the views of someone who has yet to buy.
+    """
+    undoes = (rows.events == Event.RETURN) | (rows.events == Event.CANCEL)
+    if not undoes.any():
+        return None
+    pairs, lasting = rows.pairs, np.isin(rows.events, _LASTING)
+    own = np.flatnonzero(undoes & ~np.isin(pairs, pairs[kept & (rows.events == Event.PURCHASE)]))
+    latest = dict(zip(pairs[own].tolist(), rows.steps[own].tolist(), strict=True))
+    spent = kept & ~lasting & np.isin(pairs, pairs[own])
+    spent[spent] = rows.steps[spent] <= np.array([latest[pair] for pair in pairs[spent].tolist()])
+    return spent[kept] if spent.any() else None
 
 
 @kernel

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 lazy import pyarrow as pa
 
-from graphrec.data.arrays import Floats, Ints
+from graphrec.data.arrays import Floats, Ints, Mask, spans
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.events import Event, code
 from graphrec.data.ids import Ids
 from graphrec.data.interactions import Interactions, in_steps
-from graphrec.data.returns import kept_purchases
+from graphrec.data.returns import kept_purchases, spent_interest
 from graphrec.store.columns import floats
 from graphrec.store.schema import EVENT_FACTS, EVENT_TYPES, SESSION_EVENTS, STARTED, USER_EVENTS, Relation
 from graphrec.store.store import Store
@@ -32,9 +32,14 @@ class People:
     """The first people of `rows`. The others are guests."""
     sessions: Ids
     rows: Interactions
+    spent: Mask | None = None
+    """The rows of `spent_interest`. They count for others, but not in the person's own lists."""
 
     def of(self, users: list[str]) -> Interactions:
-        """These users' rows. An unknown user has none."""
+        """The rows that these users' lists are made from. An unknown user has none."""
+        if self.spent is not None:
+            own, starts = spans(self.rows.starts, self.users.of(users))
+            return self.rows.rows(own, starts).where(~self.spent[own])
         if len(users) == 1 and (place := self.users.place.get(users[0])) is not None:
             return self.rows.between(place, place + 1)
         return self.rows.of(self.users.of(users))
@@ -169,7 +174,8 @@ def _assembled(
         count,
         both.places,
     )
-    return People(known, Ids(sessions), rows.where(kept_purchases(rows, both.quantities[was])))
+    kept = kept_purchases(rows, both.quantities[was])
+    return People(known, Ids(sessions), rows.where(kept), spent_interest(rows, kept))
 
 
 def _oldest_first(sessions: list[str], held: _Edges) -> tuple[Ints, list[str]]:
