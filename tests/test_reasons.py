@@ -210,6 +210,16 @@ def test_a_likeness_of_titles_names_a_word_that_means_something():
     assert not [reason for reason in said.values() if "title" in reason or "wording" in reason]
 
 
+def test_words_that_most_titles_have_are_no_reason():
+    with graphrec.open() as g:
+        g.load_items(
+            table("item title", *((k, f"Notes on {('rye', 'oats', 'spelt')[k % 3]} {k}") for k in range(18)))
+        )
+        g.load_events(table("user item", *((k, k) for k in range(18))))
+        g.build()
+        assert g.similar(0, 1)[0].reasons == ('its title shares "rye" with Notes on rye 0',)
+
+
 def test_goods_are_most_like_those_of_their_kind_and_both_the_words_and_the_count_are_told():
     brands, kinds = ("Acme", "Bolt", "Crest"), ("Kettle", "Toaster")
     goods = [(b + k, f"{b} Classic {k}", f"Kitchen/{k}s", b) for b in brands for k in kinds]

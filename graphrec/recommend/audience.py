@@ -24,8 +24,8 @@ def audience(side: Recommender, given: Any, wanted: Wanted, usual_repeats: bool)
         raise InputError(
             f"There is no item {id[:200]!r} in the graph. Load it, even if nobody has bought it yet."
         )
-    if not side.filters.ruled.allowed[item]:
-        logging.getLogger("graphrec").warning("The rules keep %r out of every list.", id)
+    if causes := [cause for cause, barred in side.filters.bars.items() if barred[item]]:
+        logging.getLogger("graphrec").warning("%r is in no list, since %s.", id, causes[0])
     people, model = side.facts.people(side.side), side.kept("audiences", partial(Audiences, side.data))
     users, rows, target = people.users, people.rows, side.target
     found = model.of(item, side.ranker.similar(item))

@@ -18,7 +18,9 @@ AT_ONCE = 48
 """A longer list is explained in parts, since its reader may stop early."""
 
 
-class Explainer:
+class Explainer(dict[str, Reasons]):
+    """Each pick's reasons, by its id."""
+
     support: Support
     """Set before any reason is read."""
 
@@ -36,22 +38,19 @@ class Explainer:
         """With no `fallback`, all the picks are the model's."""
         self._selection, self._query, self.picks, self._origins = selection, query, picks, origins
         self._vocabulary, self._fallback, self._denied, self._who = words, fallback, denied, who
-        self._terms: dict[int, Terms] = {}
-        self._words: Callable[[int, Terms], Reasons] | None = None
 
-    def terms(self, item: int) -> Terms:
-        if item not in self._terms:
-            first = self.picks.index(item)
-            own = self.picks[first : first + AT_ONCE]
-            if self._fallback:
-                for pick, origin in zip(own, self._origins[first : first + AT_ONCE], strict=True):
-                    if origin != MODEL:
-                        self._terms[pick] = leading(self._fallback.explain(self._query.history, pick))
-                own = [pick for pick in own if pick not in self._terms]
-            if own:
-                found = self._selection.ranker.explain(self._query, np.array(own, np.int32))
-                self._terms.update(zip(own, found, strict=True))
-        return self._terms[item]
+    def terms(self, first: int) -> dict[int, Terms]:
+        """Those of the picks from this place on, as many as are explained at once."""
+        own, filled = self.picks[first : first + AT_ONCE], {}
+        if self._fallback:
+            filled = {
+                pick: leading(self._fallback.explain(self._query.history, pick))
+                for pick, origin in zip(own, self._origins[first : first + AT_ONCE], strict=True)
+                if origin != MODEL
+            }
+            own = [pick for pick in own if pick not in filled]
+        found = self._selection.ranker.explain(self._query, np.array(own, np.int32)) if own else ()
+        return dict(zip(own, found, strict=True)) | filled
 
     def _wording(self) -> Callable[[int, Terms], Reasons]:
         (_, ranker, _, _, wanted), query = self._selection, self._query
@@ -63,6 +62,8 @@ class Explainer:
             return wording.for_similar
         return wording.for_repeat if wanted.repeats == "only" else wording.for_result
 
-    def reasons(self, id: str) -> Reasons:
-        item, self._words = self._selection.data.catalogue.place[id], self._words or self._wording()
-        return self._words(item, self.terms(item))
+    def __missing__(self, id: str) -> Reasons:
+        entries, words = self._selection.data.catalogue, self._wording()
+        for item, terms in self.terms(self.picks.index(entries.place[id])).items():
+            self[entries.ids[item]] = words(item, terms)
+        return self[id]

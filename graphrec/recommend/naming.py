@@ -1,6 +1,7 @@
 """How a reason speaks of the entries of one person's history, and of what the person did with them."""
 
-from functools import cache, cached_property
+from collections import Counter
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,19 @@ from graphrec.data.interactions import Interactions
 from graphrec.data.query import Query
 from graphrec.data.target import Target
 from graphrec.recommend.support import Unit, Way
+from graphrec.routes.terms import words
 
 _NOUNS = {"Item": "an item", "Page": "a page"}
 _NOTHING = np.zeros(0, bool)
 _RATE, _VIEW = int(Event.RATE), int(Event.VIEW)
 _MENTIONS_KEPT = 20_000
 """Each takes about two kilobytes."""
+_SLIGHT_WORDS = frozenset(
+    words("the and for with from your you this that how all about der die das und les des del con")
+)
+_TITLES_KEPT = 50_000
+_TITLES_SURVEYED, _FEW_TITLES = 500, 10
+"""Enough titles to find the words that most have; and so few that sharing a word still tells something."""
 
 
 class Deed(NamedTuple):
@@ -44,6 +52,18 @@ class Vocabulary:
         """A page's path is public. Any other id is the shop's own, and is not for its customers."""
         id, entries = self.catalogue.ids[entry], self.catalogue
         return entries.titles[entry] or (id if entries.label == "Page" and id[0] == "/" else None)
+
+    def shared(self, a: int, b: int) -> frozenset[str]:
+        """The words of both titles, but for slight ones and those that most titles have."""
+        titles = self.catalogue.titles
+        return (_telling_words(titles[a]) & _telling_words(titles[b])) - self._commonplace
+
+    @cached_property
+    def _commonplace(self) -> frozenset[str]:
+        titles = list(filter(None, self.catalogue.titles))
+        some = titles[:: len(titles) // _TITLES_SURVEYED + 1]
+        counts = Counter(word for title in some for word in _telling_words(title))
+        return frozenset(word for word, count in counts.items() if count > max(len(some) / 2, _FEW_TITLES))
 
     @cached_property
     def good(self) -> str:
@@ -134,6 +154,11 @@ class Mentions(dict[int, Mention]):
             mention = kept[key] = Mention(self._words, entry, deed, in_basket)
         self[entry] = mention
         return mention
+
+
+@lru_cache(_TITLES_KEPT)
+def _telling_words(title: str | None) -> frozenset[str]:
+    return frozenset(word for word in words(title or "") if len(word) > 2 and word.isalpha()) - _SLIGHT_WORDS
 
 
 @cache

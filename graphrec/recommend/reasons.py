@@ -4,7 +4,6 @@ A sentence with a number states a count. One without says what the catalogue hol
 """
 
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -16,7 +15,6 @@ from graphrec.data.query import Contribution, Query, Terms
 from graphrec.recommend.naming import Mention, Mentions, Vocabulary
 from graphrec.recommend.results import Reason, Reasons
 from graphrec.recommend.support import Support, Unit
-from graphrec.routes.terms import words
 
 SHOWN = 3
 _FEWEST = 2
@@ -25,10 +23,7 @@ _SLIGHT = 0.1
 """A contribution below this share of the largest is not worth a sentence."""
 _UNFELT = 1e-4
 """A term below this share of the rating scale changes no digit that anyone reads."""
-_SLIGHT_WORDS = frozenset(
-    words("the and for with from your you this that how der die das und les des del con")
-)
-_TITLES_KEPT = _PHRASES_KEPT = 50_000
+_PHRASES_KEPT = 50_000
 _RATE, _VIEW, _UNITS = int(Event.RATE), int(Event.VIEW), tuple(Unit)
 _DATES = -6e10, 2.5e11
 """The seconds that `datetime` can hold."""
@@ -224,11 +219,8 @@ class Wording:
         return Reason(f"it is like {via.yours}: {shared}", kind, amount, via.id) if shared else None
 
     def _shared_words(self, a: int, b: int) -> str:
-        """The longest words of both titles, in quotes, but for those that are too slight to mean much."""
-        titles = self._catalogue.titles
-        both = sorted(
-            _telling_words(titles[a]) & _telling_words(titles[b]), key=lambda word: (-len(word), word)
-        )
+        """The longest of them, in quotes."""
+        both = sorted(self._words.shared(a, b), key=lambda word: (-len(word), word))
         *first, last = [f'"{word}"' for word in both[:SHOWN]] or [""]
         return f"{', '.join(first)} and {last}" if first else last
 
@@ -250,11 +242,6 @@ def _both_hold(features: Features, both: frozenset[int]) -> str:
     if attributes := [f"{features.kinds[f]} {features.values[f]}" for f in shared[len(categories) :]]:
         parts.append(f"have {', '.join(attributes[:SHOWN])}")
     return f"both {' and '.join(parts)}" if parts else ""
-
-
-@lru_cache(_TITLES_KEPT)
-def _telling_words(title: str | None) -> frozenset[str]:
-    return frozenset(word for word in words(title or "") if len(word) > 2 and word.isalpha()) - _SLIGHT_WORDS
 
 
 def _date(seconds: float) -> str:

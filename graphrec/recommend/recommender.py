@@ -187,7 +187,7 @@ class Recommender:
         """While everyone's rows are not in memory, a short list's reasons need only those on the items they name."""
         facts = self.facts
         if not facts.in_memory(self.side) and len(why.picks) <= AT_ONCE:
-            named = {*why.picks, *(via for item in why.picks for _, _, via in why.terms(item))} - {-1}
+            named = {*why.picks, *(via for terms in why.terms(0).values() for _, _, via in terms)} - {-1}
             people = facts.touching(self.side, np.array(sorted(named), np.int32), self._size)
             if not facts.in_memory(self.side):
                 return Support(people, self.target, len(self.catalogue))
@@ -201,18 +201,10 @@ class Recommender:
         if picks and picks[-1] < 0:
             del origins[picks.index(-1) :], picks[picks.index(-1) :]
         fallback = self.fallback() if origins.count(MODEL) < len(origins) else None
-        why, entries = (
-            Explainer(self.words, selection, query, picks, origins, fallback, self.filters.denied, who),
-            self.catalogue,
-        )
-        why.support, _ = self._support_for(why), entries.features
-        ids, titles, urls, names, reasons = (
-            entries.ids,
-            entries.titles,
-            entries.urls,
-            names or self.source_names,
-            why.reasons,
-        )
+        why = Explainer(self.words, selection, query, picks, origins, fallback, self.filters.denied, who)
+        why.support, entries, reasons = self._support_for(why), self.catalogue, why.__getitem__
+        _ = entries.features
+        ids, titles, urls, names = entries.ids, entries.titles, entries.urls, names or self.source_names
         return Recommendations(
             [
                 Recommendation(ids[k], titles[k], score, names[origin], reasons, urls[k])

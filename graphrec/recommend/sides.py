@@ -29,6 +29,10 @@ def recommender(facts: Facts, side: str) -> Recommender:
                 )
             return Recommender(facts, build)
         if not facts.store.count(side):
+            if side == "Item" and "Page" in _builds(facts):
+                raise NotBuiltError(
+                    f"{name} holds no items, but it has pages. Ask with page= or session= (--page, --session)."
+                )
             raise NotBuiltError(
                 f"{name} holds no {side.lower()}s. Load {_LOADS[side]}, then build.{host_hint(facts.store)}"
             )
