@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import httpx
+import httpx2
 import measure
 import sets
 from http_load import serving
@@ -54,7 +54,7 @@ def timed(address, folder, rows, brand):
     with (
         graphrec.open(address, read_only=True) as g,
         serving(address, 1) as port,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as http,
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as http,
     ):
         for name, (verb, asked) in questions(rows, brand).items():
             yield (

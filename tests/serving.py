@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 
 TOKEN = "a-token-for-the-tests"
 
@@ -26,7 +26,7 @@ def serving(address, *arguments, **environment):
             headers = (
                 {"Authorization": f"Bearer {TOKEN}"} if environment.get("GRAPHREC_TOKEN") == TOKEN else {}
             )
-            with httpx.Client(base_url=found[1], timeout=60, trust_env=False, headers=headers) as client:
+            with httpx2.Client(base_url=found[1], timeout=60, trust_env=False, headers=headers) as client:
                 client.process = process
                 yield client
         finally:

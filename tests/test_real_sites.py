@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from blogs import Blog
 from conftest import missing
@@ -45,13 +45,13 @@ def test_a_week_of_changes_leaves_no_stale_result(g, tmp_path):
         6: lambda: (tmp_path / "barred").touch(),
     }
     blog.built()
-    with blog.served() as address, httpx.Client(base_url=address, trust_env=False) as checker:
+    with blog.served() as address, httpx2.Client(base_url=address, trust_env=False) as checker:
         for day in range(1, 8):
             changes.get(day, int)()
             g.load_site(blog.built())
             for visitor in range(2, 14):
-                transport = httpx.HTTPTransport(local_address=f"127.0.0.{visitor}")
-                with httpx.Client(
+                transport = httpx2.HTTPTransport(local_address=f"127.0.0.{visitor}")
+                with httpx2.Client(
                     base_url=address, transport=transport, headers={"User-Agent": BROWSER}
                 ) as browser:
                     first = visitor % 4

@@ -64,8 +64,7 @@ def create_app(
     app = FastAPI(
         title="graphrec",
         version="1",
-        docs_url=None,
-        redoc_url=None,
+        docs=None,
         responses=_REFUSED,
         telemetry=_NO_TELEMETRY,
     )

@@ -15,6 +15,7 @@ from graphrec.readers.entries import read_items
 from graphrec.readers.events import read_events
 from graphrec.readers.options import TableOptions
 from graphrec.server.recent import Row
+from graphrec.store.schema import OFFER_PROPERTIES
 
 _CLOCK_SKEW = 86_400
 
@@ -112,7 +113,7 @@ def checked_items(rows: list[Row], kinds: frozenset[str]) -> tuple[list[Row], li
         described = {row["id"]: row for row in _records(entries.table)}
         for row in own:
             found = described[id := as_id(row[entries.tally.columns["item"]])]
-            offer = {name: found[name] for name in ("price", "stock") if name in found}
+            offer = {name: found[name] for name in OFFER_PROPERTIES if name in found}
             clean.append(
                 {
                     "id": id,

@@ -86,11 +86,12 @@ class Live:
 
         @router.post("/forget")
         def forget(user: Annotated[str | int, Body(embed=True)]) -> dict[str, Any]:
-            """Erase a user, with all that they did."""
+            """Erase a user, with all that they did. `found` says whether this server knew of them."""
+            found = self._follower.replica.knows(as_id(user))
             self._add([Entry("forget", [{"user": as_id(user)}])])
             self._journal.forget(as_id(user))
             self._wanted.set()
-            return {"accepted": 1}
+            return {"accepted": 1, "found": found}
 
         return router
 

@@ -23,7 +23,7 @@ from graphrec.store.builds import Build, current_builds
 from graphrec.store.catalogue import read_offers
 from graphrec.store.connect import connect
 from graphrec.store.published import PUBLISHED
-from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SUBCATEGORY_OF
+from graphrec.store.schema import HAS_ATTRIBUTE, IN_CATEGORY, OFFERS, SIDES, SUBCATEGORY_OF
 from graphrec.store.store import Store
 from graphrec.store.summary import is_stale
 from graphrec.store.transfer import add_edge_table, add_node_table, edge_tables
@@ -93,6 +93,12 @@ class Replica(Graph):
 
     def users_of(self, label: str | None) -> Ids:
         return self._people[label or self.side_for(Asker(history=[]))].users
+
+    def knows(self, user: str) -> bool:
+        stored = user not in self.recent.forgotten and any(
+            user in each.users.place for each in self._people.values()
+        )
+        return stored or any((label, user) in self.recent.events for label in SIDES)
 
     def about(self, side: Recommender, asker: Asker, wanted: Wanted) -> Recommendations:
         """Someone's list, with reasons that speak of them to another."""

@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
-import httpx
+import httpx2
 import pytest
 from graphs import ids, load_shop, rows, shell, table
 from serving import TOKEN, eventually, serving
@@ -30,6 +30,16 @@ def listed(http, query):
 
 def stored(http):
     eventually(lambda: http.get("/status").json()["live"]["waiting"] == 0)
+
+
+def test_an_item_can_be_hidden_and_an_erasure_says_whom_it_found(live):
+    with live() as http:
+        first = listed(http, "/trending")[0]
+        for status, is_listed in (("draft", False), ("active", True)):
+            http.post("/items", json=[{"item": first, "status": status}]).raise_for_status()
+            assert (first in listed(http, "/trending")) == is_listed
+        answers = [http.post("/forget", json={"user": user}).json()["found"] for user in ("C1", "c1", "c1")]
+        assert answers == [False, True, False]
 
 
 def test_changes_count_at_once_while_another_program_holds_the_graph(address, live):
@@ -134,7 +144,7 @@ def test_kills_lose_no_acknowledged_event_and_double_none(address, live):
                 http.post("/events", json=batch(unsure[0])).raise_for_status()
                 acknowledged.append(unsure.pop())
                 started.set()
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return
 
     for _ in range(int(os.environ.get("GRAPHREC_KILLS", 2))):

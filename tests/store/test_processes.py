@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from graphs import ids, load_films, rows, table
 from neo4j_server import free_port
@@ -97,7 +97,7 @@ def app(environ, start):
         try:
             eventually(lambda: "Booting worker" in server.stderr.readline())
             answers = [
-                httpx.get(f"http://127.0.0.1:{port}/?{user}", timeout=60, trust_env=False)
+                httpx2.get(f"http://127.0.0.1:{port}/?{user}", timeout=60, trust_env=False)
                 for user in range(1, 13)
             ]
         finally:
