@@ -25,7 +25,7 @@ from graphrec.store.schema import FACT_COUNTERS, order_node
 lazy from graphrec.evaluation.evaluate import evaluate
 lazy from graphrec.evaluation.tuning import Tuning, tune
 lazy from graphrec.ingest.forgetting import ForgetReport, forget, forget_before, keep_for
-lazy from graphrec.ingest.visitors import VisitorKey
+lazy from graphrec.ingest.visitors import users_at
 lazy from graphrec.recommend.building import BuildReport, build, last_builds
 lazy from graphrec.recommend.publishing import PublishReport, publish, remembered
 lazy from graphrec.recommend.synced import SyncReport
@@ -226,10 +226,7 @@ class Graph(Loads, Questions):
             if kind != "visitor":
                 label, id = self._node(kind, id)
                 return forget(store, kind, label, [id])
-            found = (
-                store.rows("visitor_users", visitor=VisitorKey(store).address(id)) if store.state.key else []
-            )
-            return forget(store, "user", "User", [row["user"] for row in found])
+            return forget(store, "user", "User", users_at(store, id))
 
     def backup(self, folder: FilePath) -> None:
         """Write the whole graph, with its builds, to a new folder of Parquet files."""
@@ -269,5 +266,5 @@ class Graph(Loads, Questions):
 
     def _node(self, kind: str, id: str) -> tuple[str, str]:
         if kind == "order":
-            return "Session", order_node(id)
+            return "Session", order_node(id.removeprefix("#"))
         return kind.title(), page_id(id, UrlRules(**self._store.state.urls)) if kind == "page" else id

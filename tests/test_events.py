@@ -114,6 +114,31 @@ def test_a_return_cancels_that_much_of_the_purchases_before_it(quantities):
         assert history(g, "7") == [("purchase", "a")] * len(left)
 
 
+def test_a_refund_that_is_told_twice_leaves_an_earlier_order_alone(g):
+    lines = (7, 1, "a", 1, "paid", T), (7, 2, "a", 1, "refunded", T + 1), (7, 2, "a", -1, "refunded", T + 2)
+    g.load_events(table("user order item quantity status time", *lines))
+    assert history(g, "7") == [("purchase", "a")]
+
+
+def test_the_views_that_led_to_a_returned_purchase_count_for_others_but_not_for_the_buyer(g):
+    events = (
+        "view a",
+        "view b",
+        "view c",
+        "purchase a",
+        "purchase b",
+        "purchase b",
+        "return a",
+        "return b",
+        "cart a",
+    )
+    g.load_events(
+        table("user event item time", *((7, *each.split(), T + k) for k, each in enumerate(events)))
+    )
+    assert history(g, "7") == [("view", "b"), ("view", "c"), ("purchase", "b"), ("cart", "a")]
+    assert len(g._facts.people("Item").rows.items) == 5
+
+
 def test_someone_who_only_returned_goods_is_not_told_that_they_chose_them(g):
     Shape("tiny").load(g).load_events(table("user order item quantity", ("back", "C1", "sku0", -3)))
     g.build()
@@ -406,3 +431,39 @@ def test_an_order_from_a_source_with_no_quantities_is_the_same_order(g, first):
     for source in (sources[first], sources[1 - first], sources[first]):
         g.load_events(source)
     assert rows(g, "MATCH ()-[e:BOUGHT]->(i) RETURN i.id, e.quantity ORDER BY i.id") == [("a", 3), ("b", 1)]
+
+
+SHOPIFY_ORDERS = """Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem sku,Cancelled at,Id
+#1001,ann@example.com,paid,2026-09-01 10:00:00 +0100,1,tea,,5001
+#1001,ann@example.com,,,2,jam,,
+#1002,ann@example.com,paid,2026-09-02 10:00:00 +0100,1,mug,2026-09-02 11:00:00 +0100,5002
+#1002,ann@example.com,,,1,pot,,
+"""
+
+
+def test_what_an_orders_first_line_says_holds_for_all_and_its_id_needs_no_hash_sign(g, tmp_path):
+    (path := tmp_path / "orders.csv").write_text(SHOPIFY_ORDERS)
+    assert g.load_events(path, columns={"user": "Email"}).events == {"cancel": 2, "purchase": 2}
+    assert rows(
+        g, "MATCH (:Session)-[e]->(:Item) RETURN count(e.time) AS timed, count(DISTINCT e.time) AS n"
+    ) == [(4, 2)]
+    analytics = table("user transaction_id item time", ("ann@example.com", 1001, "tea", 1_788_253_300))
+    assert g.load_events(analytics).added == 0
+    assert g.forget(order="#1001").erased["orders"] == 1
+    report = g.load_events(path, columns={"user": "Email", "order": "Id", "time": "none"}, dry_run=True)
+    assert "purchases that have no order, and so were bought with nothing else: 2" in report.notes
+
+
+@pytest.mark.parametrize(
+    "marks", [("", "2026-09-02"), ("FALSE", "TRUE"), (0, 1), ("0000-00-00 00:00:00", "yes")]
+)
+def test_without_statuses_a_cancellation_is_its_own_lines(marks):
+    lines = table("user order item is_canceled", ("ann", 1, "tea", marks[0]), ("ann", 1, "jam", marks[1]))
+    with graphrec.open() as g:
+        assert g.load_events(lines).events == {"cancel": 1, "purchase": 1}
+
+
+def test_times_that_a_spreadsheet_has_rounded_are_pointed_out(tmp_path):
+    (path := tmp_path / "clicks.csv").write_text("user;item;time\nann;tea;1,78829E+15\nann;jam;1,7883E+15\n")
+    with graphrec.open() as g:
+        assert "a spreadsheet has rounded the times" in str(g.load_events(path))

@@ -125,3 +125,15 @@ def test_a_build_of_a_model_that_the_program_lacks_says_so(tmp_path, monkeypatch
         g.build("own")
     with graphrec.open(tmp_path / "g.graph") as g, pytest.raises(graphrec.NotBuiltError, match="'own'"):
         g.recommend(1)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"), [("YES", "NO"), ("WAHR", "FALSCH"), ("VRAI", "FAUX"), ("VERDADERO", "FALSO")]
+)
+def test_truth_values_may_be_in_the_language_of_the_spreadsheet(tmp_path, yes, no):
+    items, _ = read(tmp_path, f"sku;published;in stock\na;{yes};{no}\nb;{no};{yes}\n")
+    assert (items["hidden"].dropna().index.tolist(), items["stock"].tolist()) == (["b"], [0, 1])
+
+
+def test_a_column_may_be_called_as_the_stored_property_is(tmp_path):
+    assert read(tmp_path, "sku,variant_of\na,mat\nb,mat\n")[0]["variant_of"].tolist() == ["mat", "mat"]

@@ -84,6 +84,9 @@ def load_entries(
         new = table["id"][~known]
         note = f"{len(new):,} of these, such as {new.min()!r}, were not in the graph, and have no title"
         tally = replace(tally, notes=(*tally.notes, note))
+    if "hidden" in table and (count := table["hidden"].count()):
+        note = f"drafts and hidden items, which will be in no list: {count:,}"
+        tally = replace(tally, notes=(*tally.notes, note))
     merged = entries.tally.read - sum(entries.tally.skipped.values()) - len(ids)
     counts = int((~known).sum()), int(changed.sum()), int((known & ~changed).sum())
     skipped = {f"merged with another row of the same {label.lower()}": merged}

@@ -22,6 +22,9 @@ type Mask = NDArray[np.bool_]
 _PLAIN_ID = r"^[0-9A-Za-z_/:@%-]{1,100}$"
 NO_VALUE = ("\\N", "#N/A", "<NA>", "(not set)")
 """What databases, spreadsheets and analytics write for nothing."""
+YES = ("true", "yes", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "prawda")
+NO = ("false", "no", "0", "falsch", "faux", "falso", "onwaar", "falskt", "usant", "fałsz")
+"""In lower case. Excel saves a truth value in the language of its menus."""
 _SAVED_LIST = r"""[\[{]\s*(["'{\[].*|\d+\s*,.*)[\]}]$"""
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _POINTED = r"^\s*-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*$"

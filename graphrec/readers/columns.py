@@ -46,6 +46,7 @@ _NAMES = {
     ),
     "quantity": (rf"({_ITEM}|order)?(quantity|qty)(ordered|sold)?|units(sold)?",),
     "status": ("(order|financial|payment|invoice)status", "status"),
+    "cancelled": ("(is|order)?cancell?(ed|ation)(at|on|date)?",),
     "published": ("(is)?published(ononlinestore)?",),
     "visibility": ("visibility(incatalog)?",),
     "page": (_URL,),
@@ -211,7 +212,7 @@ def absent(cells: Cells, roles: Sequence[str]) -> InputError:
     if cells.queried:
         remedy = f"or with AS {roles[0]} in the query"
     elif "user" in roles and "Lineitem sku" in (cells.header or ()):
-        remedy = "as in order=Name,user=Email for Shopify's orders"
+        remedy = "as in user=Email for Shopify's orders"
     elif "user" in roles:
         remedy = f"and if all rows are one person's, give their id in {option('user')}"
     else:

@@ -12,7 +12,7 @@ from graphrec import limits
 from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_id
 from graphrec.errors import InputError
-from graphrec.readers.cells import Floats, Mask, blank, is_text, matches, to_counts, to_numbers
+from graphrec.readers.cells import NO, YES, Floats, Mask, blank, is_text, matches, to_counts, to_numbers
 from graphrec.readers.clean import Entries
 from graphrec.readers.columns import ITEM_NAMES, Layout, find_column, header_key
 from graphrec.readers.labels import category_paths, cell_text, each_cell, labels, several
@@ -24,7 +24,7 @@ _PAGES = Layout(("url",), ("title", "text", "links", "categories", "size"), limi
 _DESCRIBE_ITEMS = ("text", "brand", "price", "sale_price", "stock", "in_stock", "url", "image", *SHOWING)
 _AMOUNTS = {"price": ("sale_price", "price"), "stock": ("stock", "in_stock")}
 """The roles that may give each. In a row, the first that is filled holds."""
-_IN_STOCK = {"true": 1, "yes": 1, "instock": 1, "false": 0, "no": 0, "outofstock": 0, "soldout": 0}
+_IN_STOCK = dict.fromkeys((*YES, "instock"), 1) | dict.fromkeys((*NO, "outofstock", "soldout"), 0)
 _CURRENCY = r"^\s*(\p{Sc}|[A-Z]{3}|[A-Z]{1,2}\$)\s*|\s*(\p{Sc}|[A-Z]{3})\s*$"
 _HIERARCHY = Layout(("category", "parent"))
 
@@ -74,8 +74,6 @@ def read_items(
     values = [
         labels(table, index, kind, separator) for kind, index in zip(kinds, attribute_columns, strict=True)
     ]
-    if "hidden" in frame and (count := frame["hidden"].count()):
-        table.notes.append(f"drafts and hidden items, which will be in no list: {count:,}")
     good, tally = table.finish()
     pairs = [
         _pairs(frame, good, "value", lists).assign(kind=kind)
@@ -132,7 +130,7 @@ def _described(table: Table, id_role: str) -> pd.DataFrame:
 def _amounts(table: Table, role: str) -> Floats:
     """Prices without their currency, or stock as a count, with 1 for "in stock". What is neither is unknown."""
     column, counted = table.cells.column(table.roles[role]), role in _AMOUNTS["stock"]
-    if is_text(column):
+    if is_text(column) and not counted:
         column = pc.replace_substring_regex(column, _CURRENCY, "")
     decimal = table.options.decimal
     if is_text(column) and matches(column, r",\d\d?$").any() and not matches(column, r"\.\d\d?$").any():

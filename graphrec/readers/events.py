@@ -13,13 +13,13 @@ from graphrec.data.events import Event, event_name
 from graphrec.data.frames import TEXT
 from graphrec.data.ids import as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import NO_VALUE, Cells, Floats, Mask, blank, is_text, to_numbers
+from graphrec.readers.cells import NO, NO_VALUE, YES, Cells, Floats, Mask, blank, is_text, to_numbers
 from graphrec.readers.clean import Events
 from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, header_key
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
 
-_OF_ORDERS = ("order", "event", "quantity", "status")
+_OF_ORDERS = ("order", "event", "quantity", "status", "cancelled")
 _RATINGS = Layout(("user", "item"), ("rating", "time"), by_name=_OF_ORDERS, unwinds=True)
 _EVENTS = Layout(
     (),
@@ -36,7 +36,7 @@ _CALLED_OFF = r"cancel|void|^(?:wc|fully)?(?:refunded|returned)$|failed|declined
 _PERSONAL = "(customer|billing|buyer|user)?e?mail(address)?"
 _CROWD_OF_ORDERS, _CROWD_TIMES = 20, 3
 """Customer 0 stands for all guests if it has this many orders, and this many times as many as any other."""
-_LIKED = dict.fromkeys(("true", "yes", "1"), "like") | dict.fromkeys(("false", "no", "0"), "dislike")
+_LIKED = dict.fromkeys(YES, "like") | dict.fromkeys(NO, "dislike")
 
 
 def read_ratings(source: Source, options: TableOptions) -> Events:
@@ -83,6 +83,13 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
         needed
     ):
         raise InputError("the item or page, the session and the order must be different columns")
+    # Shopify calls an order's id its name.
+    if (
+        "user" in roles
+        and {"Name", "Lineitem sku"} <= set(header := cells.header or ())
+        and "order" not in given
+    ):
+        roles["order"] = header.index("Name")
     # Beside a page, a "score" is not a visitor's opinion, and taking it for one would lose the view.
     if "page" in roles and "rating" not in given:
         roles.pop("rating", None)
@@ -97,19 +104,23 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
 
 def _of_orders_alone(roles: dict[str, int], options: TableOptions) -> dict[str, int]:
     """Outside a table of orders, a status may be anything, such as a server's."""
-    kept = roles.keys() & {"order", "quantity"} or "status" in (options.columns or {})
-    return {role: index for role, index in roles.items() if role != "status" or kept}
+    if roles.keys() & {"order", "quantity"}:
+        return roles
+    unasked = {"status", "cancelled"} - set(options.columns or ())
+    return {role: index for role, index in roles.items() if role not in unasked}
 
 
 def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
     side = "Item" if "item" in table.roles else "Page"
     frame = pd.DataFrame({role: _who(table, role) for role in ("user", "session", "order")})
+    # A shop writes its order as #1001, and its analytics as 1001.
+    frame["order"] = frame["order"].str.replace(r"^#(.)", r"\1", regex=True)
     statuses = _statuses(table, frame["order"])
     if _zero_means_guest(frame, statuses):
         frame["user"] = frame["user"].mask(frame["user"] == "0")
         table.notes.append("0 taken to mean no user")
     frame["id"] = pd.Series(table.ids(side.lower()), dtype=TEXT)
-    frame["time"] = table.times(required=times_needed)
+    frame["time"] = _times(table, frame["order"], times_needed)
     if "user" not in table.roles:
         role = "session" if "session" in table.roles else "order"
         header, unnamed = table.cells.header or [], np.asarray(frame[["session", "order"]].isna().all(axis=1))
@@ -134,6 +145,8 @@ def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
         ~np.isnan(ratings), Event.RATE.word
     )
     bought = np.asarray(events == Event.PURCHASE.word)
+    if frame["order"].notna().any() and (count := (bought & frame["order"].isna()).sum()):
+        table.notes.append(f"purchases that have no order, and so were bought with nothing else: {count:,}")
     events = events.mask(bought & _called_off(statuses), Event.CANCEL.word)
     frame["event"] = events.mask(bought & (quantities < 0), Event.RETURN.word)
     frame["quantity"] = np.where(np.isnan(ratings), np.abs(quantities), np.nan)
@@ -185,13 +198,38 @@ def _named_events(table: Table) -> pd.Series:
     return typed.map(names).astype(TEXT) if names else typed
 
 
+def _for_all_lines(values: pd.Series, orders: pd.Series) -> pd.Series:
+    """Some exports describe an order on its first line alone, so a sole value holds for all its lines."""
+    if not (given := values.notna() & orders.notna()).any() or values.notna().all():
+        return values
+    sole = values[given].groupby(orders[given]).agg(["first", "size"]).query("size == 1")["first"]
+    return values.fillna(orders.map(sole).astype(values.dtype))
+
+
+def _times(table: Table, orders: pd.Series, needed: bool) -> pd.Series:
+    times = _for_all_lines(pd.Series(table.times(required=False)), orders)
+    if (
+        needed
+        and "time" in table.roles
+        and times.hasnans
+        and not blank(table.cells.column(table.roles["time"])).all()
+    ):
+        table.reject(np.asarray(times.isna()), "no time", lambda _: "no time")
+    return times
+
+
 def _statuses(table: Table, orders: pd.Series) -> pd.Series:
-    """Some exports give an order's status on its first line alone, so a sole one holds for all its lines."""
+    """An order that is cancelled before its refund still has the status "paid"."""
     statuses = _texts(table, "status", limits.EVENT_CHARACTERS)
-    if not (given := statuses.notna() & orders.notna()).any() or given.all():
-        return statuses
-    sole = statuses[given].groupby(orders[given]).agg(["first", "size"]).query("size == 1")["first"]
-    return statuses.fillna(orders.map(sole).astype(TEXT))
+    if "cancelled" in table.roles:
+        marks = _texts(table, "cancelled", limits.EVENT_CHARACTERS).str.lower().str.removesuffix(".0")
+        unset = (
+            marks.isna()
+            | marks.isin((*NO, *_ABSENT, *map(str.lower, NO_VALUE)))
+            | marks.str.startswith("0000")
+        )
+        statuses = statuses.where(unset, "cancelled")
+    return _for_all_lines(statuses, orders) if "status" in table.roles else statuses
 
 
 def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphrec.data.frames import TEXT
-from graphrec.readers.cells import Column, blank, is_text, to_ids
+from graphrec.readers.cells import NO, YES, Column, blank, is_text, to_ids
 from graphrec.readers.columns import header_key
 from graphrec.readers.tables import Table
 
@@ -20,7 +20,7 @@ SHOWING = {
         "active|enabled|publish(ed)?",
         "draft|archived|unlisted|disabled|inactive|discontinued|private|pending",
     ),
-    "published": ("true|yes|1", "false|no|0|-1"),
+    "published": ("|".join(YES), "|".join((*NO, "-1"))),
     "visibility": ("visible|catalog|search", "hidden"),
 }
 """For each role, the values that show an item and those that hide it."""
@@ -68,7 +68,7 @@ class Export:
             at, parents = places["parent"], self._called("parent")
             follows = parents.notna().to_numpy()
             products = parents.fillna(self._called("sku")).fillna("id:" + self._called("id"))
-        elif (at := places.get("itemgroupid")) is not None:
+        elif (at := places.get("itemgroupid", places.get("variantof"))) is not None:
             products, shared = self._texts(at), set()
         else:
             return None
@@ -110,7 +110,7 @@ class Export:
         if not marks:
             return None
         hidden = pd.concat(marks, axis=1).any(axis=1)
-        if products is not None and "itemgroupid" not in self._places:
+        if products is not None and not self._places.keys() & {"itemgroupid", "variantof"}:
             # A product's own row speaks for its variants.
             hidden |= products.isin(products[hidden & self._called("parent").isna()].dropna())
         return pd.Series(np.where(hidden, np.array(True, object), np.array(None)))

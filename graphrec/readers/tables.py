@@ -26,12 +26,13 @@ from graphrec.readers.cells import (
     Mask,
     blank,
     is_text,
+    matches,
     to_counts,
     to_ids,
     to_numbers,
 )
 from graphrec.readers.clean import Tally
-from graphrec.readers.columns import Layout, find_roles
+from graphrec.readers.columns import SAMPLE_ROWS, Layout, find_roles
 from graphrec.readers.formats import read_file, read_folder, read_object
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.streams import open_bytes
@@ -43,6 +44,7 @@ type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 
 _EXAMPLES = 5
 _UNITS, _TOTALS = r"[-–—_=?*]+|[(\[].*[)\]]", "(?i)((grand |sub)?totals?|sum):?"
+_ROUNDED = r"^\d[.,]\d{1,5}E\+(09|1\d)$"
 _IF_EMPTY = {"rating": "; if an empty cell means not rated, say so with unrated='' (--unrated '')"}
 
 
@@ -128,6 +130,11 @@ class Table:
         return self._floats(role, required, convert, _not_a_number, unless)
 
     def times(self, *, required: bool) -> Floats:
+        first = self.cells.column(self.roles["time"])[:SAMPLE_ROWS] if "time" in self.roles else None
+        if first is not None and is_text(first) and matches(first, _ROUNDED).any():
+            self.notes.append(
+                "a spreadsheet has rounded the times, by up to hours; its source has them exact"
+            )
         cause = f"is not a time, or needs {option('time_format')}"
         return self._floats(
             "time", required, lambda c: to_seconds(c, self.options), lambda v: f"{_shown(v)} {cause}"
