@@ -169,3 +169,21 @@ def test_a_prediction_with_no_time_does_not_depend_on_when_the_history_was_rated
         )
     assert untimed[0] == pytest.approx(untimed[1], abs=1e-5)
     assert timed[0] != pytest.approx(timed[1], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tried_wide", "least", "most"), [(range(400, 50_000), 0, 0.75), (range(0), 0.75, 1.1)]
+)
+def test_a_small_club_with_strong_tastes_needs_the_wide_prior(monkeypatch, tried_wide, least, most):
+    """Each member loves one of five kinds of book, and mostly reads those. No catalogue names the kinds."""
+    monkeypatch.setattr("graphrec.models.ratings.training._TRIED_WIDE", tried_wide)
+    random, rated = np.random.default_rng(0), []
+    for user in range(90):
+        loved = np.arange(200) % 5 == user % 5
+        for item in random.choice(200, 25, replace=False, p=(1 + 7 * loved) / (1 + 7 * loved).sum()):
+            rated.append((user, item, round(2 + 2.3 * loved[item] + random.normal(0, 0.5), 1)))
+    ratings = table("user item rating", *rated)
+    with graphrec.open() as g:
+        g.load_ratings(ratings)
+        error = g.evaluate("ratings", "default", test=ratings.sample(frac=0.2, random_state=0))["rmse"][0]
+    assert least < error / ratings["rating"].std() < most

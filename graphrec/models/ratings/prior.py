@@ -8,7 +8,8 @@ from graphrec.data.arrays import Floats, Ints
 from graphrec.data.catalogue import Catalogue
 from graphrec.data.interactions import Interactions
 
-_AUDIENCE_DIMENSIONS = 48
+_AUDIENCE_DIMENSIONS, _RATINGS_PER_DIMENSION = 48, 300
+"""With fewer ratings for each, the dimensions would only repeat who rated what."""
 _LANDMARKS = 48
 _STRUCTURE_DIMENSIONS = 16
 _WAVES = np.arange(1, 7)
@@ -23,7 +24,8 @@ def audiences(rated: Interactions, counts: Ints) -> Floats:
     taken = sparse.csr_array(
         (values.astype(np.float32), rated.items, rated.starts), (len(rated), len(counts))
     )
-    vectors, singular = singular_vectors(taken, _AUDIENCE_DIMENSIONS, rounds=4)
+    dimensions = min(_AUDIENCE_DIMENSIONS, 2 + len(rated.items) // _RATINGS_PER_DIMENSION)
+    vectors, singular = singular_vectors(taken, dimensions, rounds=4)
     vectors = vectors * singular.astype(np.float32) ** 0.4
     lengths = np.linalg.norm(vectors, axis=1) + 1e-6
     return np.asarray(vectors * (np.sqrt(counts / (counts + 8)) / lengths)[:, None])

@@ -29,6 +29,12 @@ _NOISE_SHARE = 0.8
 _BLEND = np.array([0.3, 0.04, 0.04])
 """The coefficients of the edges' parts, until validation data say otherwise."""
 
+_WIDE = 12
+"""The usual prior suits films, where taste is a small part of a rating. Another has this many times its variance."""
+_CLEARLY = 0.9
+"""The wide prior must cut the squared error to this share, since a small validation slice can flatter it."""
+_TRIED_WIDE = range(400, 50_000)
+"""Fewer ratings cannot tell the two priors apart, and more outweigh either."""
 _MOST_ROUNDS = 14
 _LAST_ROUNDS = 3
 _HELD_SHARE, _HELD_MOST = 0.08, 40_000
@@ -58,13 +64,17 @@ def fit(histories: Interactions, catalogue: Catalogue, settings: RatingSettings)
     held = np.random.default_rng(0).random(len(given)) < min(_HELD_SHARE, _HELD_MOST / len(given))
     held[0] = False
     train, validation = rated.where(~held), rated.where(held)
-    learner = _Learner(*prior(rated, catalogue, settings.hierarchy, settings.rank))
-    model = Covariance(
-        learner.start, np.zeros((settings.rank + 1, settings.rank), np.float32), _MOODS * settings.time, 0.47
-    )
+    believed = prior(rated, catalogue, settings.hierarchy, settings.rank)
+    model = (learner := _Learner(*believed, 1)).first(settings.time)
     blend = _BLEND
     if held.any():
-        model = _validated(model, learner, train, validation)
+        error, model = _validated(model, learner, train, validation)
+        if len(given) in _TRIED_WIDE:
+            # Its descriptions come without the held ratings, which so much freedom would let it recall.
+            wide = _Learner(*prior(train, catalogue, settings.hierarchy, settings.rank), _WIDE)
+            other, fitted = _validated(wide.first(settings.time), wide, train, validation)
+            if other < _CLEARLY * error:
+                model, learner = fitted, wide
         found = _held_terms(model, _edges(model, train, catalogue, settings), train, validation)
         parts, rest = found[:, -len(PARTS) :], found[:, : -len(PARTS)].sum(axis=1)
         blend = (blend * (1 + _ridge(parts * blend, validation.ratings - rest - parts @ blend, 3))).clip(
@@ -99,11 +109,16 @@ def fit(histories: Interactions, catalogue: Catalogue, settings: RatingSettings)
 class _Learner:
     """Newton steps on the items' rows, under a prior that regresses each row on the item's description."""
 
-    def __init__(self, descriptions: Floats, start: Floats) -> None:
+    def __init__(self, descriptions: Floats, start: Floats, spread: float) -> None:
+        start = np.column_stack((start[:, :-1] * spread**0.5, start[:, -1]))
         self.start = start.astype(np.float32)
-        self._descriptions = descriptions
+        self._descriptions, self._spread = descriptions, spread
         self._centre = np.column_stack((start[:, :-1], np.zeros(len(start))))
         self._last: tuple[Floats, Floats] | None = None
+
+    def first(self, timed: bool) -> Covariance:
+        width = self.start.shape[1]
+        return Covariance(self.start, np.zeros((width, width - 1), np.float32), _MOODS * timed, 0.47)
 
     def rounds(self, model: Covariance, rated: Interactions) -> Iterator[Covariance]:
         self._last = None
@@ -132,14 +147,14 @@ class _Learner:
         )
         curvature = counts[:, None] * moments
         # An item may leave its regression further along strong axes, and further the better it is known.
-        freedom = np.outer(counts / (counts + 15), 0.02 * np.sqrt(strengths.clip(1e-6, 0.03)))
+        freedom = np.outer(counts / (counts + 15), 0.02 * self._spread * np.sqrt(strengths.clip(1e-6, 0.03)))
         freedom = np.column_stack((freedom, np.full(len(counts), 0.06)))
         pulls = ((model.table - self._centre) @ axes * curvature + solution.gradients @ axes) / (
             1 + curvature * freedom
         )
         trusts = curvature / (1 + curvature * freedom)
         described, fitted = self._descriptions.astype(np.float32), np.empty_like(pulls)
-        for axis, penalty in enumerate([1500] * len(strengths) + [50]):
+        for axis, penalty in enumerate([1500 / self._spread] * len(strengths) + [50]):
             weighted = described * np.sqrt(trusts[:, axis, None], dtype=np.float32)
             gram = weighted.T @ weighted + penalty * np.eye(described.shape[1])
             fitted[:, axis] = self._descriptions @ np.linalg.solve(gram, pulls[:, axis] @ self._descriptions)
@@ -157,8 +172,8 @@ class _Learner:
 
 def _validated(
     model: Covariance, learner: _Learner, train: Interactions, validation: Interactions
-) -> Covariance:
-    """Take steps while they help. After each, the moods and the noise are set from the validation errors."""
+) -> tuple[float, Covariance]:
+    """Take steps while they help. After each, the moods and the noise are set from the errors, whose least is told."""
     best, lowest, idle = model, np.inf, 0
     for _ in range(_MOST_ROUNDS):
         model = learner.step(model, train)
@@ -175,7 +190,7 @@ def _validated(
             best, lowest = model, error
         if idle == 2:
             break
-    return best
+    return lowest, best
 
 
 def _ridge(inputs: Floats, outputs: Floats, penalty: float) -> Floats:
