@@ -186,6 +186,36 @@ def test_a_part_of_a_site_reveals_no_draft_and_the_whole_takes_it_back(g, site):
     assert states(g)["/posts/quitting.html"] == "recommended" and "/posts/p0.html" not in states(g)
 
 
+def test_redirects_that_nothing_links_to_do_not_excuse_a_hidden_page(site):
+    stubs = {f"tags/t{k}/page/1/index.html": '<meta http-equiv=refresh content="0; url=/">' for k in range(9)}
+    with graphrec.open() as g:
+        g.load_site(site(blog() | stubs))
+        assert states(g)["/posts/quitting.html"] == "private"
+
+
+def test_a_preview_and_a_misspelled_host_are_refused(site):
+    preview = site(
+        {name: text.replace("https://example.com", "http://localhost:1313") for name, text in blog().items()},
+        "dev",
+    )
+    with graphrec.open() as g:
+        assert "may hold drafts" in str(g.load_site(preview, dry_run=True))
+        with pytest.raises(graphrec.InputError, match=r"links say example\.com"):
+            g.load_site(site(blog()), host="exmple.com")
+        g.load_site(site(blog()), host="example.com")
+        with pytest.raises(graphrec.InputError, match="lead to localhost"):
+            g.load_site(preview)
+
+
+def test_no_file_is_named_after_a_page_that_the_site_lacks(tmp_path, site, load):
+    with graphrec.open() as g:
+        g.load_site(site(blog()))
+        load(g, read_by(["/posts/p0.html", "/posts/to-come"]))
+        g.build()
+        g.export_pages(tmp_path / "related")
+    assert (tmp_path / "related/posts/p0.html").exists() and not (tmp_path / "related/posts/to-come").exists()
+
+
 def test_a_visitor_is_forgotten_by_any_spelling_of_their_address(g, load):
     load(g, read_by(["/a", "/b"], ["2001:db8:9::5", *CROWD]))
     assert g.forget(visitor="[2001:0DB8:9:0::5]").erased["users"] == 1

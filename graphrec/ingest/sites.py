@@ -13,7 +13,7 @@ from graphrec.ingest.pages import keep_rules
 from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import set_later, set_properties
 from graphrec.readers.options import option
-from graphrec.readers.site import Site
+from graphrec.readers.site import PREVIEW_HOSTS, Site
 from graphrec.store.erasing import erase_unused
 from graphrec.store.schema import SITE
 from graphrec.store.standing import RECOMMENDED, standings, tallied
@@ -52,6 +52,7 @@ def load_site(
     if not allow_shrink:
         _refuse_wiping(store, own, table, heirs)
         _refuse_moving_home(site, heirs)
+        _refuse_preview(store, site)
 
     entries = site.entries
     if (links := entries.links) is not None:
@@ -62,6 +63,7 @@ def load_site(
         return replace(load_entries(store, "Page", entries, dry_run), removed=len(lost))
 
     keep_rules(store, rules, host)
+    store.update(linked_hosts=store.state.linked_hosts | {site.root: site.linked_host})
     gained = stored[stored["id"].isin(table["id"]) & (stored["origins"] & SITE == 0)]
     set_origins(store, "Page", gained["id"], gained["origins"].to_numpy() | SITE)
     report = load_entries(store, "Page", entries, dry_run, SITE)
@@ -101,6 +103,16 @@ def _refuse_moving_home(site: Site, heirs: dict[str, str]) -> None:
         raise InputError(
             f"This would move the site's home page to {moved}, so nothing was changed. Check that the folder is the "
             f"site's own, and not one above it. If it is right, accept it with {option('allow_shrink')}."
+        )
+
+
+def _refuse_preview(store: Store, site: Site) -> None:
+    before = store.state.linked_hosts.get(site.root, "")
+    if site.linked_host in PREVIEW_HOSTS and before not in ("", *PREVIEW_HOSTS):
+        raise InputError(
+            f"This folder's links lead to {site.linked_host}, where the site's led to {before}, so nothing was "
+            "changed. A preview may hold drafts: load the build that you publish, or accept it with "
+            f"{option('allow_shrink')}."
         )
 
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,9 @@ from graphrec.readers.documents import Document, read_document
 from graphrec.readers.options import option
 from graphrec.readers.sitemaps import read_sitemap
 
+PREVIEW_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
+_MISSPELLED = 0.9
+"""Two hosts this alike differ by a letter or two."""
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
 _ROOTED = re.compile(r"(?:(?:https?:)?//([^/?#]+))?(/[^?#]*)", re.I)
 _ELSEWHERE = re.compile(r"//|[a-z][a-z0-9+.-]*:", re.I)
@@ -40,6 +44,8 @@ class Site:
     """What the ids of its pages start with: empty, or as in `/docs` or `//shop.example`."""
     entries: Entries
     """`site` says what each is: page, listing, moved, noindex, disallowed, unlisted or error page."""
+    linked_host: str
+    """The host that its links put before its own pages, or nothing."""
 
 
 def read_site(
@@ -73,12 +79,14 @@ def read_site(
         )
     folder = path_id(typed, rules).removesuffix("/") if typed else served_at
     if not typed and host and own not in ("", host_name(host)):
+        _refuse_misspelled(host_name(host), own)
         folder = ""
     root = rules.prefixes.get(host_name(host or own), "") + folder
     notes = [
         f"its links show that it is served at {own}{folder}/; if not, name the place with {option('host')}"
     ]
     notes *= bool(folder and not typed)
+    notes += [f"its links lead to {own}, as a preview's do, so it may hold drafts"] * (own in PREVIEW_HOSTS)
 
     @cache
     def resolved(href: str, base: str) -> str | None:
@@ -122,7 +130,17 @@ def read_site(
             Tally(len(pages) + repeated, {"another index file": repeated}, notes=tuple(notes)),
             links=pd.DataFrame(edges, columns=["id", "target"], dtype=TEXT) if documents else None,
         ),
+        own,
     )
+
+
+def _refuse_misspelled(typed: str, linked: str) -> None:
+    related = typed.endswith(f".{linked}") or linked.endswith(f".{typed}")
+    if not related and SequenceMatcher(None, typed, linked).ratio() >= _MISSPELLED:
+        raise InputError(
+            f"The site's links say {linked}, and {option('host')} says {typed}. "
+            f"If that is no slip, give it as {typed}/."
+        )
 
 
 def _whole(id: str) -> str:
@@ -225,6 +243,11 @@ def _pages(
             },
             root,
             earlier,
+            {
+                id
+                for id, each in found.items()
+                if not (each.refresh or each.noindex or is_error_page(id[len(root) :] or "/"))
+            },
         )
         - mapped
     )
@@ -274,16 +297,16 @@ def _pages(
     return pages, {id: content.links for id, content in contents.items()}
 
 
-def _unlisted(links: Mapping[str, set[str]], root: str, earlier: Container[str]) -> set[str]:
+def _unlisted(links: Mapping[str, set[str]], root: str, earlier: Container[str], meant: set[str]) -> set[str]:
     """The pages that no chain of links from the home page reaches, as drafts and hidden posts are.
 
-    Where links reach little, as with menus that scripts make, only those that look like drafts or tokens,
-    and those that an `earlier` load found.
+    Where links reach few of the pages that are `meant` to be read, as with menus that scripts make, only those
+    that look like drafts or tokens, and those that an `earlier` load found.
     """
     reached = frontier = {id for id in links if not_for_reading(id[len(root) :] or "/") == "home"}
     while frontier := {to for id in frontier for to in links[id] if to in links} - reached:
         reached = reached | frontier
-    if len(links) >= _FEWEST_TO_JUDGE and len(reached) >= _WELL_LINKED * len(links):
+    if len(links) >= _FEWEST_TO_JUDGE and len(reached & meant) >= _WELL_LINKED * len(meant):
         return links.keys() - reached
     linked = set[str]().union(*links.values())
     return {

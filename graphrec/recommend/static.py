@@ -10,6 +10,7 @@ from graphrec.data.urls import UrlRules, host_and_path, host_name, page_id
 from graphrec.errors import InputError
 from graphrec.recommend.question import Asker, Wanted
 from graphrec.recommend.recommender import Recommender
+from graphrec.store.standing import NOT_IN_SITE
 
 _MARK, _FILE = ".graphrec", "index.json"
 _LONGEST_NAME, _LONGEST_PATH = 255, 1000
@@ -24,7 +25,7 @@ def write_pages(side: Recommender, folder: Path, wanted: Wanted, host: str | Non
     files = {
         path: id
         for id, url in zip(catalogue.ids, catalogue.urls, strict=True)
-        if url and host_and_path(id)[0] == prefix[2:]
+        if url and host_and_path(id)[0] == prefix[2:] and side.facts.standings()[id].why != NOT_IN_SITE
         for spelled in (id, page_id(url, rules))
         if (path := _file(folder, host_and_path(spelled)[1]))
     }

@@ -19,6 +19,7 @@ from graphrec.store.store import Store
 STATES = RECOMMENDED, EVIDENCE, PRIVATE = "recommended", "evidence", "private"
 FEWEST_NETWORKS = 3
 
+NOT_IN_SITE = "not in the site"
 _READ = ("listed", "origins", "site", "moved_to", "url", "language", "logged", "seen", "public")
 _SECRET, _FEW, _SIGNED_IN = (
     "like a token",
@@ -141,7 +142,7 @@ def _by_default(
             return PRIVATE, narrow, True
         if closed := None if kind else "error page" if is_error_page(path) else not_for_the_public(path):
             return PRIVATE, closed, False
-        kind = kind or ("not in the site" if in_site else None)
+        kind = kind or (NOT_IN_SITE if in_site else None)
     return (
         (EVIDENCE, kind, False)
         if kind

@@ -34,6 +34,9 @@ class State:
     sites: list[str] = field(default_factory=list)
     """What the ids start with in each site whose files or sitemap were loaded."""
 
+    linked_hosts: dict[str, str] = field(default_factory=dict)
+    """For each of those, the host that its links named at its last load."""
+
     hosts: list[str] = field(default_factory=list)
     """The hosts that the owner has named. Logs do not make the pages of any other public, but for the main one."""
 
