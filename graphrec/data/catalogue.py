@@ -102,6 +102,8 @@ class Catalogue(Ids, ABC):
         """False for the pages that are only evidence."""
         self.products: Ints | None = None
         """For each item, a number that it shares with its product's other variants, or -1; if any item has some."""
+        self.product_names = Ids(())
+        """What those numbers stand for."""
         self.aliases: dict[str, str] = {}
         """Earlier and other ids of entries."""
         self.editions: dict[str, list[str | None]] = {}

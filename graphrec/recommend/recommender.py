@@ -116,14 +116,14 @@ class Recommender:
         barred = np.zeros(len(rows.items), bool) if repeats else self.target.bars(rows)
         if not (asker.history or asker.session or asker.basket):
             return Query(rows, np.array([when]), np.zeros(1, np.int64), barred)
-        known, given = self.filters.known, []
+        given = []
         if asker.history:
             places = self.filters.listed([item for item, _ in asker.history], "history").tolist()
             given = [
                 (item, rating) for item, (_, rating) in zip(places, asker.history, strict=True) if item >= 0
             ]
-        viewed = known(asker.session, "session") if asker.session else []
-        basket = sorted(set(known(asker.basket, "basket"))) if asker.basket else []
+        viewed = self.filters.known(asker.session, "session") if asker.session else []
+        basket = self.filters.in_basket(asker.basket) if asker.basket else []
         if given and len(rows.items):
             rated = [item for item, rating in given if rating == rating]
             kept = (rows.events != Event.RATE) | ~np.isin(rows.items, rated)

@@ -99,6 +99,15 @@ class Filters:
     def known(self, given: list[Any], name: str) -> list[int]:
         return [place for place in self._looked_up(given, name) if place >= 0]
 
+    def in_basket(self, given: list[Any]) -> list[int]:
+        """Orders name variants, so a product stands for all of its own."""
+        places, entries = self.known(given, "basket"), self._catalogue
+        if entries.products is not None and len(
+            named := (own := entries.product_names.of(map(as_id, given)))[own >= 0]
+        ):
+            places += np.flatnonzero(np.isin(entries.products, named)).tolist()
+        return sorted(set(places))
+
     def _looked_up(self, given: list[Any], name: str) -> list[int]:
         """Ids between commas would silently match nothing."""
         place = self._catalogue.place.get

@@ -40,6 +40,7 @@ class StoredCatalogue(Catalogue):
             named = dict(zip(nodes["id"], products, strict=True))
             several = Ids({name for name, count in Counter(products).items() if name and count > 1})
             self.products = several.of(map(named.get, ids)) if len(several) else None
+            self.product_names = several
         if pages is not None:
             shown = [pages[id] for id in ids]
             self.urls, self.aliases = [own.url for own in shown], aliases(pages)
