@@ -467,3 +467,75 @@ def test_times_that_a_spreadsheet_has_rounded_are_pointed_out(tmp_path):
     (path := tmp_path / "clicks.csv").write_text("user;item;time\nann;tea;1,78829E+15\nann;jam;1,7883E+15\n")
     with graphrec.open() as g:
         assert "a spreadsheet has rounded the times" in str(g.load_events(path))
+
+
+def test_a_failed_payment_gives_way_to_a_good_status_and_a_refund_does_not(g):
+    def after(*statuses):
+        for status in statuses:
+            g.load_events(table("user order item quantity status", (7, 1, "a", 2, status)))
+        return history(g, "7")
+
+    assert after("on-hold", "wc-failed") == []
+    g.load_events(table("user order item", (7, 1, "a")))
+    assert after() == []
+    assert after("completed") == after("wc-failed", "completed") == [("purchase", "a")]
+    assert after("refunded", "completed") == []
+
+
+def test_statuses_are_known_in_other_shops_words_and_the_rest_are_listed():
+    off = [
+        "Annulé",
+        "Remboursé",
+        "Erreur de paiement",
+        "Storniert",
+        "Erstattet",
+        "fraud",
+        "wc-checkout-draft",
+    ]
+    lines = [(7, k, "a", 2, 0, status) for k, status in enumerate([*off, "Livré", "Partiellement remboursé"])]
+    lines += [(7, 98, "a", 2, 2, "closed"), (7, 99, "a", 2, 1, "Livré")]
+    with graphrec.open() as g:
+        report = g.load_events(table("user increment_id sku qty_ordered qty_refunded status", *lines))
+    assert report.events == {"cancel": len(off) + 1, "purchase": 3}
+    assert report.notes == ("statuses that count as bought: Livré, Partiellement remboursé",)
+
+
+def test_a_line_that_comes_again_with_another_quantity_is_pointed_out():
+    with graphrec.open() as g:
+        g.load_events(table("user order item quantity", (7, 1, "a", 2)))
+        assert not g.load_events(
+            table("user order item quantity", (7, 1, "a", 2), (7, 1, "a", 3)), dry_run=True
+        ).notes
+        assert "if they are edits" in str(g.load_events(table("user order item quantity", (7, 1, "a", 1))))
+
+
+def test_naming_a_value_as_unrated_corrects_an_earlier_load(g):
+    ratings = table("user item rating time", (7, "a", 0, T), (7, "b", 5, T))
+    g.load_ratings(ratings)
+    assert counts(g.load_ratings(ratings, unrated=0)) == (0, 1, 1, 0)
+    assert counts(g.load_ratings(ratings, unrated=0)) == (0, 0, 2, 0)
+    assert sorted(history(g, "7")) == [("choose", "a"), ("rate", "b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ('user,item\n7,"=""007"""\n7,"="""""\n', {}, "line 3: bad item"),
+        ("user,item,time\n7,a,2026-12-01\n7,b,2026\n", {}, "line 3: bad time"),
+        ("user,item\n7,a\n8,a\n", {"user": "ann"}, "several users"),
+    ],
+)
+def test_what_would_be_misread_in_a_persons_export_is_refused(tmp_path, text, options, cause):
+    (path := tmp_path / "export.csv").write_text(text)
+    with graphrec.open() as g, pytest.raises(graphrec.InputError, match=cause):
+        g.load_ratings(path, **options)
+
+
+def test_a_year_is_not_silently_taken_for_seconds():
+    with graphrec.open() as g:
+        assert "if they are years" in str(
+            g.load_ratings(table("user item time", (7, "a", 2019)), dry_run=True)
+        )
+        g.load_ratings(table("user item time", (7, "a", T)))
+        with pytest.raises(graphrec.InputError, match="2025-01-01"):
+            g.forget(before=2025)

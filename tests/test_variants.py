@@ -137,3 +137,23 @@ def test_truth_values_may_be_in_the_language_of_the_spreadsheet(tmp_path, yes, n
 
 def test_a_column_may_be_called_as_the_stored_property_is(tmp_path):
     assert read(tmp_path, "sku,variant_of\na,mat\nb,mat\n")[0]["variant_of"].tolist() == ["mat", "mat"]
+
+
+def test_magento_disables_a_product_with_a_2_and_parts_categories_by_commas(tmp_path):
+    items, categories = read(tmp_path, 'sku,product_online,categories\na,1,"Men/Tops,Sale"\nb,2,Sale\n')
+    assert items["hidden"].dropna().index.tolist() == ["b"]
+    assert categories["path"].tolist() == [("Men", "Tops"), ("Sale",), ("Sale",)]
+
+
+def test_a_product_in_the_basket_stands_for_its_variants():
+    lines = [
+        (k, k, item)
+        for k in range(12)
+        for item in (("tee-s", "cap"), ("tee-m", "cap"), ("mug", "tea"))[k % 3]
+    ]
+    with graphrec.open() as g:
+        g.load_items(table("sku variant_of", ("tee-s", "tee"), ("tee-m", "tee")))
+        g.load_events(table("user order item", *lines))
+        g.build()
+        assert g.recommend(basket="tee") == g.recommend(basket=["tee-s", "tee-m"])
+        assert ids(g.recommend(basket="tee"))[0] == "cap"

@@ -17,7 +17,7 @@ from graphrec.errors import InputError
 
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]+)")
-_GUARDED = re.compile(r'="([\w-]+)"')
+_GUARDED = re.compile(r'="([\w-]*)"')
 """How an export keeps a spreadsheet from dropping an id's first zeros."""
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 

@@ -36,8 +36,8 @@ def load_events(
         _refuse_stored_pages(store, table["id"], events.tally.columns.get("item", "item"))
     edges = in_sessions(store, as_edges(table.rename(columns={"id": "target"})), origin)
     alone = edges["source"].isna()
-    own = UserEvents(store, side, edges.assign(source=edges["user"])[alone], origin)
-    held = SessionEvents(store, side, edges[~alone], existing, origin)
+    own = UserEvents(store, side, edges.assign(source=edges["user"])[alone], origin, events.unrated)
+    held = SessionEvents(store, side, edges[~alone], existing, origin, "status" in events.tally.columns)
     if not dry_run:
         origin.begin()
         if side == "Page":
@@ -61,7 +61,7 @@ def load_events(
     return replace(
         LoadReport.of(what, events.tally, counts, dry_run, skipped),
         events={} if set(kinds.index) <= {"rate", "choose"} else {str(k): int(n) for k, n in kinds.items()},
-        notes=(*events.tally.notes, *_shared_ids(edges)),
+        notes=(*events.tally.notes, *_shared_ids(edges), *held.notes),
         guests=int(edges["user"].isna().sum()) if "user" in events.tally.columns else 0,
         removed=origin.removed,
     )

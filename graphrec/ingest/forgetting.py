@@ -57,6 +57,8 @@ def forget(store: Store, kind: str, label: str, ids: list[str]) -> ForgetReport:
 
 
 def forget_before(store: Store, before: float) -> ForgetReport:
+    if before in range(1900, 2100) and max(store.state.latest.values(), default=0) > 1e8:
+        raise InputError(f"{before:.0f} would be seconds since 1970. Give a date, as in {before:.0f}-01-01.")
     return ForgetReport(dict(erase_before(store, before)), _remains(store, "data", "", 0))
 
 

@@ -20,6 +20,7 @@ from graphrec.ingest.stored import (
 )
 from graphrec.ingest.views import differing, stored_views, write_views
 from graphrec.limits import SESSION_VIEWS
+from graphrec.readers.options import option
 from graphrec.store.schema import EVENT_FACTS, FILES, SESSION_EVENTS, STARTED, VISITED, Relation, order_node
 from graphrec.store.store import Store
 
@@ -76,8 +77,11 @@ def _owners(store: Store, sessions: list[str], origin: Origin) -> dict[str, str]
 class SessionEvents:
     """Works out how the stored sessions differ from the new rows, and writes the difference when asked."""
 
-    def __init__(self, store: Store, side: str, rows: pd.DataFrame, existing: str, origin: Origin) -> None:
+    def __init__(
+        self, store: Store, side: str, rows: pd.DataFrame, existing: str, origin: Origin, has_statuses: bool
+    ) -> None:
         self._store, self._side, self._origin = store, side, origin
+        self._has_statuses, self.notes = has_statuses, list[str]()
         self._nodes = rows.sort_values("visit").drop_duplicates("source")
         ids = rows["source"].unique().tolist()
         self._known = store.nodes("Session", ["visit"], ids).to_pandas().astype({"id": TEXT, "visit": TEXT})
@@ -130,6 +134,13 @@ class SessionEvents:
         self._shared.update(before.loc[before["origins"] != origin.bit, "source"].unique())
         before = before[before["source"].isin(lines["source"].unique())]
         fresh, self._emptied = _new_lines(lines, before)
+        if self._has_statuses and (paid := _paid_after_all(lines, before)):
+            fresh, self._emptied = (
+                fresh | lines["source"].isin(paid).to_numpy(),
+                sorted({*self._emptied, *paid}),
+            )
+        if existing != "replace":
+            self.notes += _edits(lines[fresh & ~lines["source"].isin(self._emptied)], lines, before)
         filed = before[(before["origins"] & FILES != 0) & before["source"].isin(self._emptied)]
         if existing == "replace":
             changed = {*lines.loc[fresh, "source"], *before["source"][beyond(before, lines, _SAME_EVENT)]}
@@ -223,6 +234,25 @@ def _new_lines(lines: pd.DataFrame, before: pd.DataFrame) -> tuple[Mask, list[st
     gaining = {*new.index[(undated | (new > old)["quantity"]) & (new >= old).all(axis=1)]}
     gaining -= {*before.loc[beyond(loosely(before), loosely(lines), _TIMELESS), "source"]}
     return fresh | lines["source"].isin(gaining).to_numpy(), sorted(gaining)
+
+
+def _paid_after_all(lines: pd.DataFrame, before: pd.DataFrame) -> set[str]:
+    """The orders whose payment had failed, and that now come with a good status."""
+    failed = before.loc[(before["type"] == "CANCELLED") & (before["quantity"] == 0), "source"]
+    own = lines[lines["source"].isin(failed)]
+    return {*own.loc[own["type"] == "BOUGHT", "source"]} - {*own.loc[own["type"] == "CANCELLED", "source"]}
+
+
+def _edits(fresh: pd.DataFrame, lines: pd.DataFrame, before: pd.DataFrame) -> list[str]:
+    """A note, if a new line stands where its order has a stored one that is not given again."""
+    if before.empty or (fresh := fresh[fresh["order"].notna() & fresh["quantity"].notna()]).empty:
+        return []
+    edited = fresh[~beyond(fresh, before[beyond(before, lines, _TIMELESS)], ["source", "target", "type"])]
+    return [
+        f"{len(edited):,} lines, as in order {order!r}, were added beside a stored one of the same item and another "
+        f"quantity; if they are edits, load them again with {option('existing')} as 'replace'"
+        for order in edited["order"].sort_values()[:1]
+    ]
 
 
 def _refuse_long(sessions: pd.Series) -> None:

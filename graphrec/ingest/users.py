@@ -8,14 +8,16 @@ from graphrec.ingest.origins import Claims, Origin
 from graphrec.ingest.stored import add_events, beyond
 from graphrec.store.batching import Rows
 from graphrec.store.connection import side_query
-from graphrec.store.schema import EVENT_FACTS, USER_EVENTS
+from graphrec.store.schema import EVENT_FACTS, RATED, USER_EVENTS
 from graphrec.store.store import Store, batches, listed
 
 
 class UserEvents:
     """Works out how the stored edges differ from the new rows, and writes the difference when asked."""
 
-    def __init__(self, store: Store, side: str, rows: pd.DataFrame, origin: Origin) -> None:
+    def __init__(
+        self, store: Store, side: str, rows: pd.DataFrame, origin: Origin, unrated: tuple[float, ...]
+    ) -> None:
         self._store, self._side, self._rows = store, side, rows.reset_index(drop=True)
         (users, user_ids), (items, item_ids) = pd.factorize(rows["source"]), pd.factorize(rows["target"])
         new = self._rows.assign(pair=pair_keys(users, items))
@@ -29,7 +31,15 @@ class UserEvents:
         )
         stored = stored.assign(pair=pair_keys(*ends)).query("pair >= 0")
         has_rating, had_rating = new["rating"].notna(), stored["rating"].notna()
-        others = new[~has_rating]
+        # An earlier load may have stored as a rating what this one knows to mean "not rated".
+        mistaken = (
+            ~has_rating
+            & (new["type"] == RATED.type)
+            & new["pair"].isin(stored["pair"][stored["rating"].isin(unrated)])
+        )
+        if mistaken.any():
+            mistaken &= ~new["pair"].isin(new["pair"][has_rating]) & ~new["pair"].where(mistaken).duplicated()
+        others = new[~has_rating & ~mistaken]
         fresh = others.index[
             beyond(others, stored[~had_rating], ["pair", "type", "event", "time", "quantity"])
         ]
@@ -42,7 +52,7 @@ class UserEvents:
         stored_times = changed.loc[replacing, "pair"].map(before.groupby("pair")["time"].max())
         wins = ~(changed.loc[replacing, "time"] < stored_times).to_numpy()
         self._new = np.sort(np.concatenate((changed.index[~replacing], fresh)))
-        self._replacing = changed.index[replacing][wins].to_numpy()
+        self._replacing = np.concatenate((changed.index[replacing][wins], new.index[mistaken]))
         self._claims.take_over(before.index[before["pair"].isin(new.loc[self._replacing, "pair"])])
         self.added, self.updated = len(self._new), len(self._replacing)
         self.superseded = len(rated) - len(latest) + int((~wins).sum())

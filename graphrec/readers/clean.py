@@ -35,6 +35,8 @@ class Events:
     side: str
     """Item or Page."""
     tally: Tally
+    unrated: tuple[float, ...] = ()
+    """The ratings that this table's owner says mean "not rated"."""
 
 
 @dataclass(frozen=True)

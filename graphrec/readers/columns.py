@@ -37,7 +37,7 @@ _NAMES = {
     "session": ("(ga)?(session|visit)(id|key)?|sid|usersession",),
     "order": (
         "order(id|key|ref)",
-        "(order|invoice|transaction|receipt)(id|no|number)|invoice",
+        "(order|invoice|transaction|receipt)(id|no|number)|invoice|(order)?incrementid",
         "(basket|cart)(id|no)?|order",
     ),
     "event": (
@@ -47,7 +47,8 @@ _NAMES = {
     "quantity": (rf"({_ITEM}|order)?(quantity|qty)(ordered|sold)?|units(sold)?",),
     "status": ("(order|financial|payment|invoice)status", "status"),
     "cancelled": ("(is|order)?cancell?(ed|ation)(at|on|date)?",),
-    "published": ("(is)?published(ononlinestore)?",),
+    "refunded": (rf"({_ITEM})?(quantity|qty)(refunded|returned)|(refunded|returned)(quantity|qty)",),
+    "published": ("(is)?published(ononlinestore)?|productonline", "(is)?(active|enabled)"),
     "visibility": ("visibility(incatalog)?",),
     "page": (_URL,),
     "url": (_URL, f"id|{_ITEM_ID}"),
@@ -136,6 +137,10 @@ class Layout:
 
     def patterns(self, role: str) -> tuple[str, ...]:
         return self.names.get(role, _NAMES[role])
+
+
+def names_role(name: str, role: str) -> bool:
+    return bool(re.fullmatch("|".join(_NAMES[role]), header_key(name)))
 
 
 def recognition(row: Sequence[str], layout: Layout, options: TableOptions) -> int:

@@ -19,7 +19,7 @@ from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, he
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.tables import Source, Table
 
-_OF_ORDERS = ("order", "event", "quantity", "status", "cancelled")
+_OF_ORDERS = ("order", "event", "quantity", "status", "cancelled", "refunded")
 _RATINGS = Layout(("user", "item"), ("rating", "time"), by_name=_OF_ORDERS, unwinds=True)
 _EVENTS = Layout(
     (),
@@ -32,7 +32,13 @@ _EVENTS = Layout(
 
 _ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
 _MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
-_CALLED_OFF = r"cancel|void|^(?:wc|fully)?(?:refunded|returned)$|failed|declined"
+_UNPAID = (
+    "failed|declined|paymenterror|pendingpayment|draft|erreurdepaiement|échou|fehlgeschlagen|fallido|mislukt"
+)
+"""The customer may yet pay."""
+_REFUNDED = "refunded|returned|rembours|(rück)?erstattet|reembolsad|rimborsat|terugbetaald"
+_CALLED_OFF = rf"{_UNPAID}|cancel|void|fraud|trash|annul|anulad|storn|^(wc|fully)?({_REFUNDED})\w?$"
+_STATUSES_SHOWN = 8
 _PERSONAL = "(customer|billing|buyer|user)?e?mail(address)?"
 _CROWD_OF_ORDERS, _CROWD_TIMES = 20, 3
 """Customer 0 stands for all guests if it has this many orders, and this many times as many as any other."""
@@ -106,7 +112,7 @@ def _of_orders_alone(roles: dict[str, int], options: TableOptions) -> dict[str, 
     """Outside a table of orders, a status may be anything, such as a server's."""
     if roles.keys() & {"order", "quantity"}:
         return roles
-    unasked = {"status", "cancelled"} - set(options.columns or ())
+    unasked = {"status", "cancelled", "refunded"} - set(options.columns or ())
     return {role: index for role, index in roles.items() if role not in unasked}
 
 
@@ -147,12 +153,22 @@ def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
     bought = np.asarray(events == Event.PURCHASE.word)
     if frame["order"].notna().any() and (count := (bought & frame["order"].isna()).sum()):
         table.notes.append(f"purchases that have no order, and so were bought with nothing else: {count:,}")
-    events = events.mask(bought & _called_off(statuses), Event.CANCEL.word)
+    undone = _among(statuses, _CALLED_OFF) | (table.numbers("refunded", required=False) >= quantities) & (
+        quantities > 0
+    )
+    if len(kept := statuses[bought & ~undone].value_counts()[:_STATUSES_SHOWN]) > 1:
+        table.notes.append(f"statuses that count as bought: {', '.join(kept.index)}")
+    events = events.mask(bought & undone, Event.CANCEL.word)
     frame["event"] = events.mask(bought & (quantities < 0), Event.RETURN.word)
     frame["quantity"] = np.where(np.isnan(ratings), np.abs(quantities), np.nan)
+    # Nothing was bought, which tells a failed payment from a cancellation when the order comes again.
+    frame.loc[
+        (frame["event"] == Event.CANCEL.word) & frame["order"].notna() & _among(statuses, _UNPAID), "quantity"
+    ] = 0
     frame["title"] = _texts(table, "title", limits.ID_BYTES)
     good, tally = table.finish()
-    return Events(frame if good.all() else frame[good].reset_index(drop=True), side, tally)
+    unrated = tuple(_numbers(_unrated_words(table.options), table.options).tolist())
+    return Events(frame if good.all() else frame[good].reset_index(drop=True), side, tally, unrated)
 
 
 def _who(table: Table, role: str) -> pd.Series:
@@ -241,17 +257,25 @@ def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:
     return bool(crowd or statuses.str.startswith("wc-").any())
 
 
-def _called_off(statuses: pd.Series) -> Mask:
-    off = [text for text in statuses.dropna().unique() if re.search(_CALLED_OFF, header_key(text))]
-    return np.asarray(statuses.isin(off))
+def _among(statuses: pd.Series, pattern: str) -> Mask:
+    found = [text for text in statuses.dropna().unique() if re.search(pattern, header_key(text))]
+    return np.asarray(statuses.isin(found))
+
+
+def _unrated_words(options: TableOptions) -> list[str]:
+    given = options.unrated
+    return [str(each).strip() for each in (given if isinstance(given, list | tuple | set) else [given])]
+
+
+def _numbers(words: list[str], options: TableOptions) -> Floats:
+    return to_numbers(pa.chunked_array([pa.array(words, pa.string())]), options.decimal)
 
 
 def _ratings(table: Table, required: bool) -> Floats:
-    given, unrated = table.options.unrated, np.zeros(len(table.cells.lines), bool)
-    words = [str(each).strip() for each in (given if isinstance(given, list | tuple | set) else [given])]
+    words, unrated = _unrated_words(table.options), np.zeros(len(table.cells.lines), bool)
     if words and "rating" in table.roles:
         column = table.cells.column(table.roles["rating"])
-        numbers = to_numbers(pa.chunked_array([pa.array(words)]), table.options.decimal)
+        numbers = _numbers(words, table.options)
         unrated = np.isin(to_numbers(column, table.options.decimal), numbers) | (
             blank(column) & ("" in words)
         )

@@ -20,7 +20,7 @@ SHOWING = {
         "active|enabled|publish(ed)?",
         "draft|archived|unlisted|disabled|inactive|discontinued|private|pending",
     ),
-    "published": ("|".join(YES), "|".join((*NO, "-1"))),
+    "published": ("|".join(YES), "|".join((*NO, "-1", "2"))),
     "visibility": ("visible|catalog|search", "hidden"),
 }
 """For each role, the values that show an item and those that hide it."""
@@ -49,8 +49,10 @@ class Export:
         )
 
     def part_categories(self, index: int) -> None:
-        r"""WooCommerce puts commas between categories, and writes one within a name as `\,`."""
-        if "visibilityincatalog" in self._places and is_text(column := self._table.cells.column(index)):
+        r"""WooCommerce and Magento put commas between categories. The first writes one within a name as `\,`."""
+        if self._places.keys() & {"visibilityincatalog", "productonline"} and is_text(
+            column := self._table.cells.column(index)
+        ):
             parted = pc.replace_substring_regex(column, r"([^\\]),", r"\1|")
             self._put({index: pc.replace_substring(parted, r"\,", ",")})
 

@@ -32,7 +32,7 @@ from graphrec.readers.cells import (
     to_numbers,
 )
 from graphrec.readers.clean import Tally
-from graphrec.readers.columns import SAMPLE_ROWS, Layout, find_roles
+from graphrec.readers.columns import SAMPLE_ROWS, Layout, find_roles, names_role
 from graphrec.readers.formats import read_file, read_folder, read_object
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.streams import open_bytes
@@ -45,6 +45,7 @@ type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 _EXAMPLES = 5
 _UNITS, _TOTALS = r"[-–—_=?*]+|[(\[].*[)\]]", "(?i)((grand |sub)?totals?|sum):?"
 _ROUNDED = r"^\d[.,]\d{1,5}E\+(09|1\d)$"
+_YEARS = np.arange(1900, 2100)
 _IF_EMPTY = {"rating": "; if an empty cell means not rated, say so with unrated='' (--unrated '')"}
 
 
@@ -135,6 +136,15 @@ class Table:
             self.notes.append(
                 "a spreadsheet has rounded the times, by up to hours; its source has them exact"
             )
+        if (
+            first is not None
+            and len(first)
+            and np.isin(to_numbers(first), _YEARS).all()
+            and not self.options.time_format
+        ):
+            self.notes.append(
+                f"the times are read as seconds; if they are years, set {option('time_format')} to %Y"
+            )
         cause = f"is not a time, or needs {option('time_format')}"
         return self._floats(
             "time", required, lambda c: to_seconds(c, self.options), lambda v: f"{_shown(v)} {cause}"
@@ -211,6 +221,11 @@ class Table:
 
 def _with_user(cells: Cells, options: TableOptions) -> tuple[Cells, TableOptions]:
     """One person's export, with a first column that names them."""
+    for k, name in enumerate(cells.header or ()):
+        if names_role(name, "user") and len(pc.unique(to_ids(cells.column(k)).drop_null())) > 1:
+            raise InputError(
+                f"{name!r} names several users, so leave out {option('user')}, which is for one person's rows"
+            )
     user = pa.chunked_array([pa.repeat(as_id(options.user), len(cells.lines))])
     columns = {
         role: int(name) + 1 if str(name).isdecimal() and name not in (cells.header or ()) else name  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ from graphrec.readers.options import TableOptions, option
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EXCEL_1970 = 25_569
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
+_YEAR_1973 = 1e8
 _COMPACT = {"%Y%m%d": 1, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
@@ -43,6 +44,9 @@ def to_seconds(column: Column, options: TableOptions) -> Floats:
         seconds = _from_numbers(to_numbers(column, options.decimal), None)
         if is_text(column) and (rest := np.isnan(seconds)).any():
             seconds[rest] = _from_dates(pc.utf8_trim_whitespace(column.filter(rest)), options.day_first)
+            if not np.isnan(seconds[rest]).all():
+                # Among dates, a small number is a year or a spreadsheet's day, and hardly a moment of 1970.
+                seconds[~rest & (seconds < _YEAR_1973)] = np.nan
     return np.where((seconds >= _YEAR_1) & (seconds < _YEAR_10000), seconds, np.nan)
 
 
