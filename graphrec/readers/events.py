@@ -33,7 +33,8 @@ _EVENTS = Layout(
 _ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
 _MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
 _UNPAID = (
-    "failed|declined|paymenterror|pendingpayment|draft|erreurdepaiement|échou|fehlgeschlagen|fallido|mislukt"
+    "failed|declined|paymenterror|pendingpayment|wcpending|draft"
+    "|erreurdepaiement|échou|fehlgeschlagen|fallido|mislukt"
 )
 """The customer may yet pay."""
 _REFUNDED = "refunded|returned|rembours|(rück)?erstattet|reembolsad|rimborsat|terugbetaald"
