@@ -388,9 +388,11 @@ def test_every_input_of_every_candidate_matches_its_formula(seed, untaken):
                 share = table.PAUSE_SECONDS if name.startswith("untaken, soon") else pause
                 expected[name] *= share / (table.PAUSE_SECONDS + pause)
         expected |= zip((*OWN, *SITUATION), (*itself, *read.situation), strict=True)
+        has_rows = next(each.values for each in case.signals if each.name == "popularity") > 0
         for each in of_kind(case, Prior):
             middling = IS_NEW & (each.name not in (UNTAKEN, NEW))
-            expected[each.name] = np.where(middling, np.median(each.values[~IS_UNTAKEN]), each.values)[items]
+            median, earned = np.median(each.values[~IS_UNTAKEN]), np.where(has_rows, each.values, -np.inf)
+            expected[each.name] = np.where(middling, np.maximum(median, earned), each.values)[items]
         expected["age"] = np.arcsinh(history.AGE_GAIN * (expected["age"] - read.moment.age))
         for column, each in zip(read.table.T, case.inputs.columns, strict=False):
             faint = 10 * table._FAINTEST if each.name.startswith(("onward", "alike")) else 5e-5
