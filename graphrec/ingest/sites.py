@@ -13,7 +13,8 @@ from graphrec.ingest.pages import keep_rules
 from graphrec.ingest.report import LoadReport
 from graphrec.ingest.stored import set_later, set_properties
 from graphrec.readers.options import option
-from graphrec.readers.site import PREVIEW_HOSTS, Site
+from graphrec.readers.places import PREVIEW_HOSTS
+from graphrec.readers.site import Site
 from graphrec.store.erasing import erase_unused
 from graphrec.store.schema import SITE
 from graphrec.store.standing import RECOMMENDED, standings, tallied

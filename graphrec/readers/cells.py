@@ -22,6 +22,8 @@ type Mask = NDArray[np.bool_]
 _PLAIN_ID = r"^[0-9A-Za-z_/:@%-]{1,100}$"
 NO_VALUE = ("\\N", "#N/A", "<NA>", "(not set)")
 """What databases, spreadsheets and analytics write for nothing."""
+ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
+"""In lower case: what exports may write for nothing or nobody, though each could be a name."""
 YES = ("true", "yes", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "prawda")
 NO = ("false", "no", "0", "falsch", "faux", "falso", "onwaar", "falskt", "usant", "fałsz")
 """In lower case. Excel saves a truth value in the language of its menus."""

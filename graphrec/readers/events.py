@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from graphrec import limits
 from graphrec.data.events import Event, event_name
 from graphrec.data.frames import TEXT
-from graphrec.data.ids import as_text
 from graphrec.errors import InputError
-from graphrec.readers.cells import NO, NO_VALUE, YES, Cells, Floats, Mask, blank, is_text, to_numbers
+from graphrec.readers.cells import ABSENT, NO, NO_VALUE, YES, Cells, Floats, blank, is_text, to_numbers
 from graphrec.readers.clean import Events
 from graphrec.readers.columns import EVENT_NAMES, Layout, absent, find_roles, header_key
 from graphrec.readers.options import TableOptions, option
+from graphrec.readers.orders import called_off, line_statuses, line_times, unpaid
 from graphrec.readers.tables import Source, Table
 
 _OF_ORDERS = ("order", "event", "quantity", "status", "cancelled", "refunded")
@@ -30,16 +30,7 @@ _EVENTS = Layout(
     unwinds=True,
 )
 
-_ABSENT = ("na", "n/a", "null", "(null)", "none", "nan", "nil", "undefined", "-", "guest", "anonymous")
 _MADE_BY_MACHINE = r"^-?\d+$|(?:\d.*){3}"
-_UNPAID = (
-    "failed|declined|paymenterror|pendingpayment|wcpending|draft"
-    "|erreurdepaiement|échou|fehlgeschlagen|fallido|mislukt"
-)
-"""The customer may yet pay."""
-_REFUNDED = "refunded|returned|rembours|(rück)?erstattet|reembolsad|rimborsat|terugbetaald"
-_CALLED_OFF = rf"{_UNPAID}|cancel|void|fraud|trash|annul|anulad|storn|^(wc|fully)?({_REFUNDED})\w?$"
-_STATUSES_SHOWN = 8
 _PERSONAL = "(customer|billing|buyer|user)?e?mail(address)?"
 _CROWD_OF_ORDERS, _CROWD_TIMES = 20, 3
 """Customer 0 stands for all guests if it has this many orders, and this many times as many as any other."""
@@ -94,7 +85,7 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
     if (
         "user" in roles
         and {"Name", "Lineitem sku"} <= set(header := cells.header or ())
-        and "order" not in given
+        and "order" not in (options.columns or ())
     ):
         roles["order"] = header.index("Name")
     # Beside a page, a "score" is not a visitor's opinion, and taking it for one would lose the view.
@@ -122,12 +113,12 @@ def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
     frame = pd.DataFrame({role: _who(table, role) for role in ("user", "session", "order")})
     # A shop writes its order as #1001, and its analytics as 1001.
     frame["order"] = frame["order"].str.replace(r"^#(.)", r"\1", regex=True)
-    statuses = _statuses(table, frame["order"])
+    statuses = line_statuses(table, frame["order"])
     if _zero_means_guest(frame, statuses):
         frame["user"] = frame["user"].mask(frame["user"] == "0")
         table.notes.append("0 taken to mean no user")
     frame["id"] = pd.Series(table.ids(side.lower()), dtype=TEXT)
-    frame["time"] = _times(table, frame["order"], times_needed)
+    frame["time"] = line_times(table, frame["order"], times_needed)
     if "user" not in table.roles:
         role = "session" if "session" in table.roles else "order"
         header, unnamed = table.cells.header or [], np.asarray(frame[["session", "order"]].isna().all(axis=1))
@@ -154,19 +145,13 @@ def _read(table: Table, times_needed: bool, ratings_needed: bool) -> Events:
     bought = np.asarray(events == Event.PURCHASE.word)
     if frame["order"].notna().any() and (count := (bought & frame["order"].isna()).sum()):
         table.notes.append(f"purchases that have no order, and so were bought with nothing else: {count:,}")
-    undone = _among(statuses, _CALLED_OFF) | (table.numbers("refunded", required=False) >= quantities) & (
-        quantities > 0
-    )
-    if len(kept := statuses[bought & ~undone].value_counts()[:_STATUSES_SHOWN]) > 1:
-        table.notes.append(f"statuses that count as bought: {', '.join(kept.index)}")
-    events = events.mask(bought & undone, Event.CANCEL.word)
+    events = events.mask(bought & called_off(table, statuses, quantities, bought), Event.CANCEL.word)
     frame["event"] = events.mask(bought & (quantities < 0), Event.RETURN.word)
     frame["quantity"] = np.where(np.isnan(ratings), np.abs(quantities), np.nan)
     # Nothing was bought, which tells a failed payment from a cancellation when the order comes again.
-    frame.loc[
-        (frame["event"] == Event.CANCEL.word) & frame["order"].notna() & _among(statuses, _UNPAID), "quantity"
-    ] = 0
-    frame["title"] = _texts(table, "title", limits.ID_BYTES)
+    failed = (frame["event"] == Event.CANCEL.word) & frame["order"].notna() & unpaid(statuses)
+    frame.loc[failed, "quantity"] = 0
+    frame["title"] = table.texts("title", limits.ID_BYTES)
     good, tally = table.finish()
     unrated = tuple(_numbers(_unrated_words(table.options), table.options).tolist())
     return Events(frame if good.all() else frame[good].reset_index(drop=True), side, tally, unrated)
@@ -178,7 +163,7 @@ def _who(table: Table, role: str) -> pd.Series:
         return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype=TEXT)
     ids = pd.Series(table.ids(role, required=False), dtype=TEXT)
     distinct = pd.Series(ids.dropna().unique(), dtype=TEXT)
-    marked = distinct.str.lower().isin(_ABSENT)
+    marked = distinct.str.lower().isin(ABSENT)
     nobody = distinct.isin(NO_VALUE)
     if (marked.any()) and 2 * (~distinct[~marked & ~nobody].str.contains(_MADE_BY_MACHINE)).sum() <= (
         ~marked & ~nobody
@@ -190,19 +175,8 @@ def _who(table: Table, role: str) -> pd.Series:
     return ids
 
 
-def _texts(table: Table, role: str, most: int) -> pd.Series:
-    """A column of few distinct values as clean text. Those longer than `most` characters are cut there."""
-    column = table.cells.column(table.roles[role]) if role in table.roles else None
-    if column is None or pa.types.is_nested(column.type):
-        return pd.Series(pa.nulls(len(table.cells.lines), pa.large_string()), dtype=TEXT)
-    distinct = pc.unique(column)
-    texts = (None if v is None or v != v else str(v).replace("\0", "") for v in distinct.to_pylist())
-    clean = pa.array([(text and as_text(text)[:most]) or None for text in texts], pa.large_string())
-    return pd.Series(clean.take(pc.index_in(column, distinct)), dtype=TEXT)
-
-
 def _named_events(table: Table) -> pd.Series:
-    typed = _texts(table, "event", limits.EVENT_CHARACTERS)
+    typed = table.texts("event", limits.EVENT_CHARACTERS)
     distinct = typed.dropna().unique().tolist()
     header = table.cells.header[table.roles["event"]] if distinct and table.cells.header else ""
     spelled = _LIKED if header_key(header) == "liked" else {}
@@ -215,40 +189,6 @@ def _named_events(table: Table) -> pd.Series:
     return typed.map(names).astype(TEXT) if names else typed
 
 
-def _for_all_lines(values: pd.Series, orders: pd.Series) -> pd.Series:
-    """Some exports describe an order on its first line alone, so a sole value holds for all its lines."""
-    if not (given := values.notna() & orders.notna()).any() or values.notna().all():
-        return values
-    sole = values[given].groupby(orders[given]).agg(["first", "size"]).query("size == 1")["first"]
-    return values.fillna(orders.map(sole).astype(values.dtype))
-
-
-def _times(table: Table, orders: pd.Series, needed: bool) -> pd.Series:
-    times = _for_all_lines(pd.Series(table.times(required=False)), orders)
-    if (
-        needed
-        and "time" in table.roles
-        and times.hasnans
-        and not blank(table.cells.column(table.roles["time"])).all()
-    ):
-        table.reject(np.asarray(times.isna()), "no time", lambda _: "no time")
-    return times
-
-
-def _statuses(table: Table, orders: pd.Series) -> pd.Series:
-    """An order that is cancelled before its refund still has the status "paid"."""
-    statuses = _texts(table, "status", limits.EVENT_CHARACTERS)
-    if "cancelled" in table.roles:
-        marks = _texts(table, "cancelled", limits.EVENT_CHARACTERS).str.lower().str.removesuffix(".0")
-        unset = (
-            marks.isna()
-            | marks.isin((*NO, *_ABSENT, *map(str.lower, NO_VALUE)))
-            | marks.str.startswith("0000")
-        )
-        statuses = statuses.where(unset, "cancelled")
-    return _for_all_lines(statuses, orders) if "status" in table.roles else statuses
-
-
 def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:
     """WooCommerce, whose statuses start with "wc-", and other shops give every guest's order the customer 0."""
     if not (frame["user"].eq("0") & frame["order"].notna()).any():
@@ -256,11 +196,6 @@ def _zero_means_guest(frame: pd.DataFrame, statuses: pd.Series) -> bool:
     orders = frame[["user", "order"]].dropna().drop_duplicates()["user"].value_counts()
     crowd = orders["0"] >= max(_CROWD_OF_ORDERS, _CROWD_TIMES * orders.drop("0").to_numpy().max(initial=0))
     return bool(crowd or statuses.str.startswith("wc-").any())
-
-
-def _among(statuses: pd.Series, pattern: str) -> Mask:
-    found = [text for text in statuses.dropna().unique() if re.search(pattern, header_key(text))]
-    return np.asarray(statuses.isin(found))
 
 
 def _unrated_words(options: TableOptions) -> list[str]:

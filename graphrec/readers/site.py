@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,15 +24,10 @@ from graphrec.readers.clean import Entries, Tally
 from graphrec.readers.contents import Contents, read_contents, without_site_name
 from graphrec.readers.documents import Document, read_document
 from graphrec.readers.options import option
+from graphrec.readers.places import PREVIEW_HOSTS, ROOTED, inner_top, linked_place, refuse_misspelled
 from graphrec.readers.sitemaps import read_sitemap
 
-PREVIEW_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
-_MISSPELLED = 0.9
-"""Two hosts this alike differ by a letter or two."""
 _SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
-_ROOTED = re.compile(r"(?:(?:https?:)?//([^/?#]+))?(/[^?#]*)", re.I)
-_ELSEWHERE = re.compile(r"//|[a-z][a-z0-9+.-]*:", re.I)
-_DEEPEST_ROOT = 3
 _FEWEST_TO_JUDGE, _WELL_LINKED = 10, 0.8
 _TEXTS = ("id", "site", "moved_to", "url", "language", "title", "text")
 
@@ -70,16 +64,16 @@ def read_site(
         name: read_document(path) for name, path in track(files.items(), "Reading pages", len(files))
     }
 
-    own, served_at = _served_at(documents, mapped, rules)
+    own, served_at = linked_place(documents, mapped, rules)
     typed = "".join(re.sub(r"^(\w+:)?//", "", (host or "").strip()).partition("/")[1:])
-    if not typed and (top := _inner_top(documents, rules)):
+    if not typed and (top := inner_top(documents, rules)):
         raise InputError(
             f"The links in {folders[0]} show that the site is the folder {folders[0] / unquote(top[1:])} within it. "
             f"Load that one or, if this one is what is served, give {option('host')} as in example.com/."
         )
     folder = path_id(typed, rules).removesuffix("/") if typed else served_at
     if not typed and host and own not in ("", host_name(host)):
-        _refuse_misspelled(host_name(host), own)
+        refuse_misspelled(host_name(host), own)
         folder = ""
     root = rules.prefixes.get(host_name(host or own), "") + folder
     notes = [
@@ -90,7 +84,7 @@ def read_site(
 
     @cache
     def resolved(href: str, base: str) -> str | None:
-        if (found := _ROOTED.match(href)) and host_name(found[1] or own) == own and (own or not found[1]):
+        if (found := ROOTED.match(href)) and host_name(found[1] or own) == own and (own or not found[1]):
             rest = href[found.start(2) :]
             if rest.startswith(f"{served_at}/") and (documents or not typed):
                 return root + path_id(rest[len(served_at) :], rules)
@@ -134,15 +128,6 @@ def read_site(
     )
 
 
-def _refuse_misspelled(typed: str, linked: str) -> None:
-    related = typed.endswith(f".{linked}") or linked.endswith(f".{typed}")
-    if not related and SequenceMatcher(None, typed, linked).ratio() >= _MISSPELLED:
-        raise InputError(
-            f"The site's links say {linked}, and {option('host')} says {typed}. "
-            f"If that is no slip, give it as {typed}/."
-        )
-
-
 def _whole(id: str) -> str:
     """A folder's id has no final slash, unless it is a host's."""
     return id if host_and_path(id)[1] == "/" else id.removesuffix("/")
@@ -161,52 +146,6 @@ def _files(folder: Path) -> list[tuple[str, Path]]:
     if not found:
         raise InputError(f"{folder} holds no HTML files. Name the folder that your site's generator writes.")
     return found
-
-
-def _served_at(documents: Mapping[str, Document], mapped: list[str], rules: UrlRules) -> tuple[str, str]:
-    """The host and the path that most links put before the folder's own pages. Each may be empty."""
-    if not documents:
-        return Counter(map(host_name, mapped)).most_common(1)[0][0], ""
-    ids = {path_id(name, rules) for name in documents} - {"/"}
-
-    def places(hrefs: Counter[str]) -> dict[tuple[str, str], int]:
-        """Those that lead to a third of the pages or more, with how many of the links lead there."""
-        reached, counts = defaultdict(set), Counter[tuple[str, str]]()
-        for found in filter(None, map(_ROOTED.match, sorted(hrefs))):
-            path = path_id(found[2], rules)
-            for cut in [k for k, mark in enumerate(path) if mark == "/"][: _DEEPEST_ROOT + 1]:
-                if path[cut:] in ids or f"{path[cut:]}.html" in ids:
-                    reached[place := (host_name(found[1] or ""), path[:cut])].add(path[cut:])
-                    counts[place] += hrefs[found.string]
-                    break
-        return {place: counts[place] for place, own in reached.items() if len(own) >= max(2, len(ids) / 3)}
-
-    hrefs = Counter(href for each in documents.values() for href in each.hrefs)
-    linked, local = places(hrefs), sum(count for href, count in hrefs.items() if not _ELSEWHERE.match(href))
-    # A link or so on each page may lead to a copy elsewhere, or to an old version. A site's own are its menus too.
-    usual = {
-        (host, path): count
-        for (host, path), count in linked.items()
-        if not (host and path) or ("", path) in linked or count > max(local, len(documents))
-    } | places(Counter(each.canonical or "" for each in documents.values()))
-    return max(usual, key=lambda place: (bool(place[0]), usual[place]), default=("", ""))
-
-
-def _inner_top(documents: Mapping[str, Document], rules: UrlRules) -> str:
-    """The folder within, if any, whose pages the links from the top lead to, as with a project that holds its site."""
-    ids = {path_id(name, rules) for name in documents}
-    hrefs = {href or "" for each in documents.values() for href in (*each.hrefs, each.canonical)}
-    paths = {path_id(found[2], rules) for found in map(_ROOTED.match, hrefs) if found} - {"/"}
-    homes = [name.rpartition("/")[0] for name in documents if re.search(r"./index\.html?$", name)]
-    # A folder for each page has an index too, but only one that holds a third of the site can be its top.
-    sizes = Counter(name[: found.start()] for name in documents for found in re.finditer("/", name))
-    reached = {
-        home: sum(path_id(home, rules) + path in ids for path in paths)
-        for home in homes
-        if sizes[home] >= len(documents) / 3
-    }
-    top = max(reached, key=reached.__getitem__, default="")
-    return top if top and reached[top] >= max(2, sizes[top] / 3, 2 * len(paths & ids) + 1) else ""
 
 
 def _pages(

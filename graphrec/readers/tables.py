@@ -15,7 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphrec.data.ids import as_id
+from graphrec.data.frames import TEXT
+from graphrec.data.ids import as_id, as_text
 from graphrec.errors import InputError
 from graphrec.readers.answers import Answer, read_answer, unwound
 from graphrec.readers.cells import (
@@ -26,7 +27,6 @@ from graphrec.readers.cells import (
     Mask,
     blank,
     is_text,
-    matches,
     to_counts,
     to_ids,
     to_numbers,
@@ -36,7 +36,7 @@ from graphrec.readers.columns import SAMPLE_ROWS, Layout, find_roles, names_role
 from graphrec.readers.formats import read_file, read_folder, read_object
 from graphrec.readers.options import TableOptions, option
 from graphrec.readers.streams import open_bytes
-from graphrec.readers.times import to_seconds
+from graphrec.readers.times import doubts, to_seconds
 
 type Source = str | os.PathLike[str] | pd.DataFrame | Answer | Any
 """Or any other table that speaks Arrow, or a scipy sparse matrix."""
@@ -44,8 +44,6 @@ type Placing = Callable[[Cells, Layout, TableOptions], dict[str, int]]
 
 _EXAMPLES = 5
 _UNITS, _TOTALS = r"[-–—_=?*]+|[(\[].*[)\]]", "(?i)((grand |sub)?totals?|sum):?"
-_ROUNDED = r"^\d[.,]\d{1,5}E\+(09|1\d)$"
-_YEARS = np.arange(1900, 2100)
 _IF_EMPTY = {"rating": "; if an empty cell means not rated, say so with unrated='' (--unrated '')"}
 
 
@@ -130,21 +128,19 @@ class Table:
         convert = partial(to_counts if role == "quantity" else to_numbers, decimal=self.options.decimal)
         return self._floats(role, required, convert, _not_a_number, unless)
 
+    def texts(self, role: str, most: int) -> pd.Series:
+        """A column of few distinct values as clean text. Those longer than `most` characters are cut there."""
+        column = self.cells.column(self.roles[role]) if role in self.roles else None
+        if column is None or pa.types.is_nested(column.type):
+            return pd.Series(pa.nulls(len(self.cells.lines), pa.large_string()), dtype=TEXT)
+        distinct = pc.unique(column)
+        texts = (None if v is None or v != v else str(v).replace("\0", "") for v in distinct.to_pylist())
+        clean = pa.array([(text and as_text(text)[:most]) or None for text in texts], pa.large_string())
+        return pd.Series(clean.take(pc.index_in(column, distinct)), dtype=TEXT)
+
     def times(self, *, required: bool) -> Floats:
-        first = self.cells.column(self.roles["time"])[:SAMPLE_ROWS] if "time" in self.roles else None
-        if first is not None and is_text(first) and matches(first, _ROUNDED).any():
-            self.notes.append(
-                "a spreadsheet has rounded the times, by up to hours; its source has them exact"
-            )
-        if (
-            first is not None
-            and len(first)
-            and np.isin(to_numbers(first), _YEARS).all()
-            and not self.options.time_format
-        ):
-            self.notes.append(
-                f"the times are read as seconds; if they are years, set {option('time_format')} to %Y"
-            )
+        if "time" in self.roles:
+            self.notes += doubts(self.cells.column(self.roles["time"])[:SAMPLE_ROWS], self.options)
         cause = f"is not a time, or needs {option('time_format')}"
         return self._floats(
             "time", required, lambda c: to_seconds(c, self.options), lambda v: f"{_shown(v)} {cause}"

@@ -15,6 +15,8 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EXCEL_1970 = 25_569
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 _YEAR_1973 = 1e8
+_ROUNDED = r"^\d[.,]\d{1,5}E\+(09|1\d)$"
+_YEARS = np.arange(1900, 2100)
 _COMPACT = {"%Y%m%d": 1, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
@@ -48,6 +50,15 @@ def to_seconds(column: Column, options: TableOptions) -> Floats:
                 # Among dates, a small number is a year or a spreadsheet's day, and hardly a moment of 1970.
                 seconds[~rest & (seconds < _YEAR_1973)] = np.nan
     return np.where((seconds >= _YEAR_1) & (seconds < _YEAR_10000), seconds, np.nan)
+
+
+def doubts(sample: Column, options: TableOptions) -> list[str]:
+    """Notes on times that can be read, but may not be what their owner thinks."""
+    if is_text(sample) and matches(sample, _ROUNDED).any():
+        return ["a spreadsheet has rounded the times, by up to hours; its source has them exact"]
+    if len(sample) and not options.time_format and np.isin(to_numbers(sample), _YEARS).all():
+        return [f"the times are read as seconds; if they are years, set {option('time_format')} to %Y"]
+    return []
 
 
 def _from_stamps(column: Column) -> Floats:
