@@ -442,7 +442,7 @@ SHOPIFY_ORDERS = """Name,Email,Financial Status,Created at,Lineitem quantity,Lin
 
 
 def test_what_an_orders_first_line_says_holds_for_all_and_its_id_needs_no_hash_sign(g, tmp_path):
-    (path := tmp_path / "orders.csv").write_text(SHOPIFY_ORDERS)
+    (path := tmp_path / "orders.csv").write_text(SHOPIFY_ORDERS.replace("Name,", "NAME,"))
     assert g.load_events(path, columns={"user": "Email"}).events == {"cancel": 2, "purchase": 2}
     assert rows(
         g, "MATCH (:Session)-[e]->(:Item) RETURN count(e.time) AS timed, count(DISTINCT e.time) AS n"

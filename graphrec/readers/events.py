@@ -82,12 +82,9 @@ def _event_roles(cells: Cells, layout: Layout, options: TableOptions) -> dict[st
     ):
         raise InputError("the item or page, the session and the order must be different columns")
     # Shopify calls an order's id its name.
-    if (
-        "user" in roles
-        and {"Name", "Lineitem sku"} <= set(header := cells.header or ())
-        and "order" not in (options.columns or ())
-    ):
-        roles["order"] = header.index("Name")
+    keys = list(map(header_key, cells.header or ()))
+    if "user" in roles and {"name", "lineitemsku"} <= set(keys) and "order" not in (options.columns or ()):
+        roles["order"] = keys.index("name")
     # Beside a page, a "score" is not a visitor's opinion, and taking it for one would lose the view.
     if "page" in roles and "rating" not in given:
         roles.pop("rating", None)
