@@ -135,11 +135,9 @@ class SessionEvents:
         before = before[before["source"].isin(lines["source"].unique())]
         fresh, self._emptied = _new_lines(lines, before)
         if self._has_statuses and (paid := _paid_after_all(lines, before)):
-            fresh, self._emptied = (
-                fresh | lines["source"].isin(paid).to_numpy(),
-                sorted({*self._emptied, *paid}),
-            )
-        if existing != "replace":
+            fresh = fresh | lines["source"].isin(paid).to_numpy()
+            self._emptied = sorted({*self._emptied, *paid})
+        if existing != "replace" and not before.empty:
             self.notes += _edits(lines[fresh & ~lines["source"].isin(self._emptied)], lines, before)
         filed = before[(before["origins"] & FILES != 0) & before["source"].isin(self._emptied)]
         if existing == "replace":
@@ -245,7 +243,7 @@ def _paid_after_all(lines: pd.DataFrame, before: pd.DataFrame) -> set[str]:
 
 def _edits(fresh: pd.DataFrame, lines: pd.DataFrame, before: pd.DataFrame) -> list[str]:
     """A note, if a new line stands where its order has a stored one that is not given again."""
-    if before.empty or (fresh := fresh[fresh["order"].notna() & fresh["quantity"].notna()]).empty:
+    if (fresh := fresh[fresh["order"].notna() & fresh["quantity"].notna()]).empty:
         return []
     edited = fresh[~beyond(fresh, before[beyond(before, lines, _TIMELESS)], ["source", "target", "type"])]
     return [

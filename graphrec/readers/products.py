@@ -30,6 +30,8 @@ class Export:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._places = {header_key(name): k for k, name in enumerate(table.cells.header or ())}
+        self._group = self._places.get("itemgroupid", self._places.get("variantof"))
+        """The column that names each row's product outright, as a feed's does."""
 
     def _texts(self, index: int) -> pd.Series:
         column = self._table.cells.column(index)
@@ -70,7 +72,7 @@ class Export:
             at, parents = places["parent"], self._called("parent")
             follows = parents.notna().to_numpy()
             products = parents.fillna(self._called("sku")).fillna("id:" + self._called("id"))
-        elif (at := places.get("itemgroupid", places.get("variantof"))) is not None:
+        elif (at := self._group) is not None:
             products, shared = self._texts(at), set()
         else:
             return None
@@ -112,7 +114,7 @@ class Export:
         if not marks:
             return None
         hidden = pd.concat(marks, axis=1).any(axis=1)
-        if products is not None and not self._places.keys() & {"itemgroupid", "variantof"}:
+        if products is not None and self._group is None:
             # A product's own row speaks for its variants.
             hidden |= products.isin(products[hidden & self._called("parent").isna()].dropna())
         return pd.Series(np.where(hidden, np.array(True, object), np.array(None)))

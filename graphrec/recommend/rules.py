@@ -102,10 +102,10 @@ class Filters:
     def in_basket(self, given: list[Any]) -> list[int]:
         """Orders name variants, so a product stands for all of its own."""
         places, entries = self.known(given, "basket"), self._catalogue
-        if entries.products is not None and len(
-            named := (own := entries.product_names.of(map(as_id, given)))[own >= 0]
-        ):
-            places += np.flatnonzero(np.isin(entries.products, named)).tolist()
+        if entries.products is not None:
+            numbers = entries.product_names.of(map(as_id, given))
+            if len(named := numbers[numbers >= 0]):
+                places += np.flatnonzero(np.isin(entries.products, named)).tolist()
         return sorted(set(places))
 
     def _looked_up(self, given: list[Any], name: str) -> list[int]:

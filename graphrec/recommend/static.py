@@ -22,10 +22,11 @@ def write_pages(side: Recommender, folder: Path, wanted: Wanted, host: str | Non
     rules, catalogue = UrlRules(**side.facts.store.state.urls), side.catalogue
     if (prefix := "" if host is None else rules.prefixes.get(host_name(host))) is None:
         raise InputError(f"No page is on {host!r}. The hosts are: {', '.join(rules.prefixes) or 'none'}.")
+    standings = side.facts.standings()
     files = {
         path: id
         for id, url in zip(catalogue.ids, catalogue.urls, strict=True)
-        if url and host_and_path(id)[0] == prefix[2:] and side.facts.standings()[id].why != NOT_IN_SITE
+        if url and host_and_path(id)[0] == prefix[2:] and standings[id].why != NOT_IN_SITE
         for spelled in (id, page_id(url, rules))
         if (path := _file(folder, host_and_path(spelled)[1]))
     }
